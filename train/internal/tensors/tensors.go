@@ -1,102 +1,100 @@
-// Package tensors reads the tensors that callers pass in.
+// Package tensors copies the values out of gorgonia's tensors.
 package tensors
 
 import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"gorgonia.org/tensor"
 )
 
-// Floats returns a copy of a tensor's elements in row-major order, and its shape. The tensor may be of
-// any real or boolean type, and may be a view, a transpose or in column-major order.
-func Floats(t tensor.Tensor) (values []float32, shape []int, err error) {
-	dense, _ := t.(*tensor.Dense)
-	if dense == nil || dense.Shape().TotalSize() == 0 && !dense.IsScalar() {
-		return nil, nil, errors.New("the tensor is nil, empty or not dense")
-	}
-	if len(dense.Shape()) > 0 {
-		shape = slices.Clone(dense.Shape())
+// Number is any type that a tensor's values can be converted from or to.
+type Number interface {
+	int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 | float32 | float64
+}
+
+// Floats gives a copy of t's values in row-major order. Views and transposes are honoured, and t
+// may hold any real numbers or booleans.
+func Floats(t tensor.Tensor) ([]float32, error) { return Append[float32](nil, t) }
+
+// Append is [Floats] for any type of result, which it appends to dst.
+func Append[T Number](dst []T, t tensor.Tensor) ([]T, error) {
+	dense, ok := t.(*tensor.Dense)
+	switch {
+	case t == nil || ok && dense == nil:
+		return nil, errors.New("the tensor is nil")
+	case !ok:
+		return nil, fmt.Errorf("a %T is not a dense tensor", t)
+	case dense.Shape().TotalSize() == 0 && !dense.IsScalar():
+		return dst, nil
 	}
 	backing := dense.Data()
-	if one := reflect.ValueOf(backing); one.Kind() != reflect.Slice { // a lone element comes bare
-		backing = reflect.Append(reflect.Zero(reflect.SliceOf(one.Type())), one).Interface()
+	if value := reflect.ValueOf(backing); value.Kind() != reflect.Slice {
+		backing = reflect.Append(reflect.Zero(reflect.SliceOf(value.Type())), value).Interface()
 	}
-	strides := dense.Strides()
-	if len(strides) != len(shape) { // a row or a column has just one stride
-		strides = slices.Repeat(append(slices.Clone(strides), 1)[:1], len(shape))
-	}
-	values, ok := convert(backing, shape, strides)
-	if !ok {
-		return nil, nil, fmt.Errorf("a tensor of %v is not numbers", dense.Dtype())
-	}
-	return values, shape, nil
-}
-
-func convert(backing any, shape, strides []int) ([]float32, bool) {
-	switch from := backing.(type) {
+	switch values := backing.(type) {
 	case []float32:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []float64:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []int:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []int8:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []int16:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []int32:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []int64:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []uint:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []uint8:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []uint16:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []uint32:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []uint64:
-		return walk(from, shape, strides), true
+		return gather(dst, values, dense), nil
 	case []bool:
-		ones := make([]uint8, len(from))
-		for i, set := range from {
+		bits := make([]uint8, len(values))
+		for i, set := range values {
 			if set {
-				ones[i] = 1
+				bits[i] = 1
 			}
 		}
-		return walk(ones, shape, strides), true
+		return gather(dst, bits, dense), nil
 	}
-	return nil, false
+	return nil, fmt.Errorf("a tensor of %v does not hold real numbers", t.Dtype())
 }
 
-type number interface {
-	float32 | float64 | int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64
-}
-
-func walk[T number](from []T, shape, strides []int) []float32 {
-	if len(shape) == 0 {
-		return []float32{float32(from[0])}
+func gather[T, S Number](dst []T, values []S, t *tensor.Dense) []T {
+	shape, strides := t.Shape(), t.Strides()
+	size := max(shape.TotalSize(), 1)
+	dst = append(dst, make([]T, size)...)
+	out := dst[len(dst)-size:]
+	switch {
+	case size == 1:
+		out[0] = T(values[0])
+	case len(strides) < len(shape): // a row or column vector has a single stride
+		walk(out, values, []int{size}, strides)
+	default:
+		walk(out, values, shape, strides)
 	}
-	out := make([]float32, tensor.Shape(shape).TotalSize())
-	fill(out, from, shape, strides)
-	return out
+	return dst
 }
 
-func fill[T number](out []float32, from []T, shape, strides []int) {
-	stride, each := strides[0], len(out)/shape[0]
-	if len(shape) > 1 {
-		for i := range shape[0] {
-			fill(out[i*each:][:each], from[i*stride:], shape[1:], strides[1:])
-		}
-	} else if floats, ok := any(from).([]float32); ok && stride == 1 {
-		copy(out, floats)
-	} else {
+func walk[T, S Number](out []T, values []S, shape, strides []int) {
+	if len(shape) == 1 {
 		for i := range out {
-			out[i] = float32(from[i*stride])
+			out[i] = T(values[i*strides[0]])
 		}
+		return
+	}
+	size := len(out) / shape[0]
+	for i := range shape[0] {
+		walk(out[i*size:][:size], values[i*strides[0]:], shape[1:], strides[1:])
 	}
 }

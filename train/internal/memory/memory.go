@@ -1,0 +1,48 @@
+// Package memory tells how much the process may still allocate, so that a job that is too large
+// is refused with both sizes and not killed halfway.
+package memory
+
+import (
+	"fmt"
+	"runtime/debug"
+	"unsafe"
+)
+
+// Check returns an error that gives both sizes if need bytes are more than is available.
+func Check(what string, need int64) error {
+	if need <= Available() {
+		return nil
+	}
+	debug.FreeOSMemory()
+	if have := Available(); need > have {
+		return fmt.Errorf("%s needs %s of memory, but %s is available", what, Format(need), Format(have))
+	}
+	return nil
+}
+
+// Format writes a number of bytes in decimal units, such as "47.0 MB".
+func Format(bytes int64) string {
+	if bytes < 1000 {
+		return fmt.Sprintf("%d bytes", bytes)
+	}
+	size, units := float64(bytes)/1000, "kMGTPE"
+	for size >= 1000 {
+		size, units = size/1000, units[1:]
+	}
+	return fmt.Sprintf("%.1f %cB", size, units[0])
+}
+
+// Bytes is the memory of values, in the processor's byte order.
+func Bytes[T byte | int32 | float32 | float64](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
+}
+
+// Large makes a slice that is about to be filled. Where the system can, it is backed by huge pages,
+// which are several times quicker to touch for the first time.
+func Large[T byte | float32](n int) []T {
+	values := make([]T, n)
+	if raw := Bytes(values); len(raw) >= 4<<20 {
+		preferHugePages(raw)
+	}
+	return values
+}
