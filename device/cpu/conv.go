@@ -1,0 +1,118 @@
+package cpu
+
+import (
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/cpu/internal/simd"
+)
+
+// convolution is a convolution with the max pooling after it. As a product, its first operand has a row
+// for each output pixel and a column for each tap of a filter. That matrix is never formed: a simd.Table
+// finds its elements in the image, which is first set in a frame of zeros if it needs padding.
+type convolution struct {
+	in, out          device.Images // out is before pooling
+	kernelH, kernelW int
+	top, left        int
+	pool             int // the window's side; 1 for none
+}
+
+func newConvolution(s device.ConvShape, pool int) convolution {
+	top, left := s.Padding()
+	return convolution{s.In, s.Result(), s.KernelH, s.KernelW, top, left, pool}
+}
+
+func (v convolution) pooling() device.PoolShape { return device.PoolShape{In: v.out, Size: v.pool} }
+func (v convolution) pooled() device.Images     { return v.pooling().Result() }
+func (v convolution) tapCount() int             { return v.kernelH * v.kernelW * v.in.Channels }
+
+// line is the length of one row of the framed image.
+func (v convolution) line() int     { return (v.out.Width + v.kernelW - 1) * v.in.Channels }
+func (v convolution) frameLen() int { return (v.out.Height + v.kernelH - 1) * v.line() }
+
+// taps locates a filter's weights in a framed image, from the pixel at the filter's corner.
+func (v convolution) taps() []int32 {
+	return cross(offsets(v.kernelH, v.line()), offsets(v.kernelW*v.in.Channels, 1))
+}
+
+// windows locates the output pixels in a framed image.
+func (v convolution) windows() simd.Windows { return windows(v.pooling(), v.line(), v.in.Channels) }
+
+// inside is the part of a frame that holds the image.
+func (v convolution) inside(frame []float32) simd.Matrix {
+	return matrix(frame, v.line()).From(v.top, v.left*v.in.Channels)
+}
+
+// frame copies an image into dst, with its padding.
+func (c *compiler) frame(dst []float32, v *convolution, image []float32) {
+	width := v.in.Width * v.in.Channels
+	if width*v.in.Height < v.frameLen() {
+		clear(dst[:v.frameLen()])
+	}
+	c.Copy(v.inside(dst), matrix(image, width), v.in.Height, width)
+}
+
+func (c *compiler) convCost(v convolution) int {
+	pixels := v.out.Len() / v.out.Channels
+	return c.arithmetic(pixels*v.tapCount()*roundUp(v.out.Channels, c.Lanes)) + traffic(v.in.Len()+v.out.Len())
+}
+
+// convPass holds the operands of a convolution's forward pass. Its matrices have an image in each row.
+type convPass struct {
+	name         string
+	x, out       simd.Matrix
+	filter, bias []float32
+	relu         bool
+	choices      []int32     // where pooling notes its winners, or nil
+	finish       func(block) // may be nil
+}
+
+func (c *compiler) conv(op device.Conv) {
+	v := newConvolution(op.ConvShape, 1)
+	c.add(c.convolve(v, convPass{
+		name: "conv", x: c.images(op.X, v.in), out: c.images(op.Out, v.out), filter: c.values.Floats(op.Filter),
+	}))
+}
+
+// convolve computes a few pooling windows at a time, so the pixels that lose never leave the L1 cache.
+func (c *compiler) convolve(v convolution, p convPass) stage {
+	filters, area, taps, w := v.out.Channels, v.pool*v.pool, v.taps(), v.windows()
+	pixels, count := cross(w.Corners, w.Pixels), len(w.Corners)
+	chunk := min(count, max(1, nearCache/2/(area*filters)/tileRows)*tileRows)
+	chunks := divUp(count, chunk)
+	inChunk := simd.Windows{Corners: offsets(chunk, area*filters), Pixels: offsets(area, filters), Channels: filters}
+	target := simd.Target{Base: matrix(p.bias, 0), Width: filters, Floor: simd.NoFloor}
+	if p.relu {
+		target.Floor = 0
+	}
+
+	s := stage{name: p.name, cost: c.convCost(v)}
+	frameAt, pixelsAt, choicesAt := s.reserve(v.frameLen()), s.reserve(chunk*area*filters), s.reserve(chunk*filters)
+	return c.over(s, v.in.Batch*chunks, 1, func(from, to int, s scratch) {
+		target, inChunk, image := target, inChunk, s.floats(frameAt)
+		for i := from; i < to; i++ {
+			n, first := i/chunks, i%chunks*chunk
+			if v.frameLen() == imageLen(v.in) {
+				image = p.x.Row(n, len(image))
+			} else if i == from || first == 0 {
+				c.frame(image, &v, p.x.From(n, 0).Data)
+			}
+			size := min(chunk, count-first)
+			done := block{p.out.From(n, first*filters), n, first * filters, 1, size * filters}
+			if target.Out = matrix(done.Data, filters); area > 1 {
+				target.Out.Data = s.floats(pixelsAt)
+			}
+			patches := simd.Table{Data: image, Rows: pixels[first*area:][:size*area], Cols: taps}
+			c.Dense(target, patches, matrix(p.filter, filters), simd.Ahead{})
+			if area > 1 {
+				choices := s.ints(choicesAt)
+				if p.choices != nil {
+					choices = p.choices[(n*count+first)*filters:]
+				}
+				inChunk.Corners = inChunk.Corners[:size]
+				c.Pool(done.Data, choices, target.Out.Data, inChunk)
+			}
+			if p.finish != nil {
+				p.finish(done)
+			}
+		}
+	})
+}

@@ -1,0 +1,244 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/cpu/internal/simd"
+)
+
+// strip is scratch for the logits of several items, where an item is one model on one row. It holds
+// them transposed, a class to a row, so that vectors run across items.
+type strip struct {
+	classes, width                  int
+	z, spare                        span
+	scale, largest, logSum, related span
+}
+
+func (s *stage) reserveStrip(classes int) strip {
+	width := max(1, min(4, 256/classes)) * cacheLine
+	return strip{
+		classes, width, s.reserve(classes * width), s.reserve(classes * width),
+		s.reserve(width), s.reserve(width), s.reserve(width), s.reserve(width),
+	}
+}
+
+func (t *strip) columns(s scratch, items int) simd.Columns {
+	return simd.Columns{Scale: s.floats(t.scale)[:items], Largest: s.floats(t.largest), LogSum: s.floats(t.logSum)}
+}
+
+// softmaxCost is the cost of a softmax or a loss.
+func (c *compiler) softmaxCost(items, classes int) int { return items * (10 + 20*classes/c.Lanes) }
+
+func (c *compiler) softmax(op device.Softmax) {
+	out, x := matrix(c.values.Floats(op.Out), op.Cols), matrix(c.values.Floats(op.X), op.Cols)
+	s := stage{name: "softmax", cost: c.softmaxCost(op.Rows, op.Cols)}
+	t := s.reserveStrip(op.Cols)
+	c.add(c.over(s, op.Rows, cacheLine, func(from, to int, s scratch) {
+		for ; from < to; from += t.width {
+			n := min(t.width, to-from)
+			z, columns := s.matrix(t.z, t.width), t.columns(s, n)
+			c.Transpose(z, x.From(from, 0), n, op.Cols)
+			fill(columns.Scale, 1)
+			c.Softmax(z, op.Cols, columns)
+			if !op.Log {
+				c.Transpose(out.From(from, 0), z, op.Cols, n)
+				continue
+			}
+			for i := range n {
+				row := out.Row(from+i, op.Cols)
+				c.Affine(row, x.Row(from+i, op.Cols), 1, -columns.Largest[i])
+				c.Affine(row, row, 1, -columns.LogSum[i])
+			}
+		}
+	}))
+}
+
+// scorer finds the losses of an Objective and their gradients, which share most of their arithmetic.
+type scorer struct {
+	*compiler
+	strip
+	device.Objective
+	on, off         float32
+	labels, weights []float32
+
+	losses []float32 // for each item; may be nil
+	grads  []float32 // the gradient of each item's loss, or nil if it is the same for all
+	grad   float32
+}
+
+// scorer reserves its scratch in the stage that will use it.
+func (c *compiler) scorer(s *stage, o device.Objective, labels []float32) *scorer {
+	on, off := o.Targets()
+	s.cost += c.softmaxCost(o.Rows*o.Models, o.Outputs)
+	return &scorer{
+		compiler: c, strip: s.reserveStrip(o.Outputs), Objective: o,
+		on: on, off: off, labels: labels, weights: c.values.Floats(o.Weights),
+	}
+}
+
+// score finds the losses of a range of items, and the gradients of their logits unless out is nil.
+func (sc *scorer) score(out, logits []float32, from, to int, s scratch) {
+	for ; from < to; from += sc.width {
+		n := min(sc.width, to-from)
+		z := s.matrix(sc.z, sc.width)
+		sc.Transpose(z, matrix(logits[from*sc.classes:], sc.classes), n, sc.classes)
+		sc.scoreStrip(from, n, s)
+		if out != nil {
+			sc.Transpose(matrix(out[from*sc.classes:], sc.classes), z, sc.classes, n)
+		}
+	}
+}
+
+// eachLabel visits n items from first on. It gives the place in the strip of the logit whose target
+// is "on", or −1 if there is none, and the weight of the item's class, which is 0 if the model lacks it.
+func (sc *scorer) eachLabel(first, n int, visit func(i, on int, weight float32)) {
+	row, model := first/sc.Models, first%sc.Models
+	for i := range n {
+		label, weight := int(sc.labels[row]), float32(1)
+		if label < 0 {
+			weight = 0
+		} else if sc.weights != nil {
+			weight = sc.weights[label]
+		}
+		if sc.classes == 1 {
+			label--
+		}
+		visit(i, max(label*sc.width+i, -1), weight)
+		if model++; model == sc.Models {
+			row, model = row+1, 0
+		}
+	}
+}
+
+// scoreStrip finds the losses of the n items in the strip, and replaces their logits with gradients.
+func (sc *scorer) scoreStrip(first, n int, s scratch) {
+	scale := s.floats(sc.scale)[:n]
+	if sc.grads != nil {
+		copy(scale, sc.grads[first:])
+	} else {
+		fill(scale, sc.grad)
+	}
+	if sc.Sigmoid {
+		sc.sigmoidStrip(first, scale, s)
+	} else {
+		sc.softmaxStrip(first, scale, s)
+	}
+}
+
+func (sc *scorer) record(item int, loss, weight float32) {
+	if weight == 0 {
+		loss = 0
+	}
+	if sc.losses != nil {
+		sc.losses[item] = loss * weight
+	}
+}
+
+func (sc *scorer) softmaxStrip(first int, scale []float32, s scratch) {
+	n, z, own, total := len(scale), s.floats(sc.z), s.floats(sc.related), s.floats(sc.spare)
+	sc.eachLabel(first, n, func(i, on int, weight float32) {
+		scale[i] *= weight
+		own[i] = z[max(on, 0)]
+	})
+	if sc.off != 0 {
+		sc.sumRows(total[:n], nil, matrix(z, sc.width), sc.classes)
+	}
+	columns := sc.columns(s, n)
+	columns.Offset = sc.off
+	sc.Softmax(matrix(z, sc.width), sc.classes, columns)
+	sc.eachLabel(first, n, func(i, on int, weight float32) {
+		loss := columns.LogSum[i] + (sc.on-sc.off)*(columns.Largest[i]-own[i])
+		if sc.off != 0 {
+			loss += sc.off * (float32(sc.classes)*columns.Largest[i] - total[i])
+		}
+		sc.record(first+i, loss, weight)
+		if on >= 0 {
+			z[on] -= (sc.on - sc.off) * scale[i]
+		}
+	})
+}
+
+// sigmoidStrip negates the logit of the label's class and takes 1 − on as its target, which is the
+// same loss, so that a confident answer is a small softplus rather than a difference of large numbers.
+func (sc *scorer) sigmoidStrip(first int, scale []float32, s scratch) {
+	n, z, terms, total := len(scale), s.floats(sc.z), s.floats(sc.spare), s.floats(sc.related)
+	own, extra := s.floats(sc.largest), 1-sc.on-sc.off
+	sc.eachLabel(first, n, func(i, on int, weight float32) {
+		scale[i] *= weight
+		if own[i] = 0; on >= 0 {
+			z[on] = -z[on]
+			own[i] = z[on]
+		}
+	})
+	sc.Softplus(terms, z)
+	sc.sumRows(total[:n], nil, matrix(terms, sc.width), sc.classes)
+	if sc.off != 0 {
+		sc.Affine(terms, z, -sc.off, 0)
+		sc.sumRows(total[:n], total, matrix(terms, sc.width), sc.classes)
+	}
+	sc.Unary[device.Sigmoid](z, z)
+	sc.Affine(z, z, 1, -sc.off)
+	for class := range sc.classes {
+		row := z[class*sc.width:][:n]
+		sc.Binary[device.Mul](row, row, scale)
+	}
+	sc.eachLabel(first, n, func(i, on int, weight float32) {
+		sc.record(first+i, total[i]-extra*own[i], weight)
+		if on >= 0 {
+			z[on] = extra*scale[i] - z[on]
+		}
+	})
+}
+
+func (c *compiler) crossEntropy(op device.CrossEntropy) {
+	s := stage{name: "cross-entropy"}
+	sc, logits := c.scorer(&s, op.Objective, c.values.Floats(op.Labels)), c.values.Floats(op.Logits)
+	sc.losses = c.values.Floats(op.Out)
+	c.add(c.over(s, op.Rows*op.Models, cacheLine, func(from, to int, s scratch) { sc.score(nil, logits, from, to, s) }))
+}
+
+func (c *compiler) crossEntropyGrad(op device.CrossEntropyGrad) {
+	s := stage{name: "cross-entropy-grad"}
+	sc := c.scorer(&s, op.Objective, c.values.Floats(op.Labels))
+	out, logits := c.values.Floats(op.Out), c.values.Floats(op.Logits)
+	sc.grads = c.values.Floats(op.Grad)
+	c.add(c.over(s, op.Rows*op.Models, cacheLine, func(from, to int, s scratch) { sc.score(out, logits, from, to, s) }))
+}
+
+func (c *compiler) accuracy(op device.Accuracy) {
+	out, labels := c.values.Floats(op.Out), c.values.Floats(op.Labels)
+	logits := matrix(c.values.Floats(op.Logits), op.Outputs)
+	c.eachRow("accuracy", op.Rows*op.Models, 4*op.Outputs, func(i int) {
+		z := logits.Row(i, op.Outputs)
+		choice := argMax(z, 1)
+		if op.Outputs == 1 && z[0] > 0 {
+			choice = 1
+		}
+		if out[i] = 0; choice == int(labels[i/op.Models]) {
+			out[i] = 1
+		}
+	})
+}
+
+// tally returns a function that runs the operation on the given losses.
+func (c *compiler) tally(op device.Tally, losses []float32) func() {
+	totals, hits, step := c.values.Totals(op.Totals), c.values.Floats(op.Hits), c.values.Counter(op.Step)
+	return func() {
+		rows := op.Counted(*step)
+		if rows == 0 {
+			return
+		}
+		for model := range op.Models {
+			t, loss := &totals[model], sum(losses[model:rows*op.Models], op.Models)
+			t.Loss += loss
+			t.Rows += int64(rows)
+			if hits != nil {
+				t.Hits += int64(sum(hits[model:rows*op.Models], op.Models))
+			}
+			if t.Diverged == 0 && (math.IsNaN(loss) || math.IsInf(loss, 0)) {
+				t.Diverged = *step + 1
+			}
+		}
+	}
+}
