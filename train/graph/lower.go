@@ -40,7 +40,7 @@ func lower(p *Program, fed map[*Node]Shape, fetches []*Node) error {
 		if n.kind == action {
 			l.operand(n)
 		} else if p.fetches[n] == nil {
-			l.bindFetch(n)
+			p.fetches[n] = l.own(l.private(n))
 		}
 	}
 	l.plan.Ops = append(l.plan.Ops, l.updates...)
@@ -150,13 +150,13 @@ func (l *lowering) bindFeed(n *Node) device.Value {
 	return v
 }
 
-// bindFetch gives a node's value a buffer that the host can read.
-func (l *lowering) bindFetch(n *Node) {
+// private lowers a node to scratch, copying it if it lives elsewhere.
+func (l *lowering) private(n *Node) device.Value {
 	v := l.value(n)
-	if !l.plan.At(v).Scratch() {
-		v = l.emit(device.Unary{X: v, Out: l.result(n), Len: l.size(n), Fn: device.Identity}).value
+	if l.plan.At(v).Scratch() {
+		return v
 	}
-	l.program.fetches[n] = l.own(v)
+	return l.emit(device.Unary{X: v, Out: l.result(n), Len: l.size(n), Fn: device.Identity}).value
 }
 
 // own turns scratch into a buffer that lives as long as the program.

@@ -11,7 +11,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device"
-	"github.com/kiln/kiln/train/internal/tensors"
 )
 
 // maxPrograms bounds the memory of a session that is fed ever new shapes.
@@ -45,7 +44,7 @@ func (s *Session) Run(feeds Feeds, fetches ...*Node) ([]*tensor.Dense, error) {
 	values, shapes := map[*Node][]float32{}, map[*Node]Shape{}
 	for n, t := range feeds {
 		var err error
-		if values[n], shapes[n], err = tensors.Floats(t); err != nil {
+		if values[n], shapes[n], err = flatten(t); err != nil {
 			return nil, fmt.Errorf("feeding %v: %w", n, err)
 		}
 		if n != nil && len(shapes[n]) == len(n.shape)-1 { // a tensor's one-row slice loses its first dimension
@@ -108,39 +107,14 @@ func (s *Session) program(shapes map[*Node]Shape, fetches []*Node) (*Program, er
 	return p, err
 }
 
-func asTensor(flat []float32, shape Shape, as tensor.Dtype) *tensor.Dense {
-	switch as {
-	case tensor.Bool:
-		return converted(flat, shape, func(x float32) bool { return x != 0 })
-	case tensor.Int:
-		return converted(flat, shape, func(x float32) int { return int(x) })
-	}
-	return dense(flat, shape)
-}
-
-func converted[T any](flat []float32, shape Shape, convert func(float32) T) *tensor.Dense {
-	out := make([]T, len(flat))
-	for i, x := range flat {
-		out[i] = convert(x)
-	}
-	return dense(out, shape)
-}
-
-func dense[T any](values []T, shape Shape) *tensor.Dense {
-	if len(shape) == 0 {
-		return tensor.New(tensor.FromScalar(values[0]))
-	}
-	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(values))
-}
-
 // Set gives a variable a new value.
 func (s *Session) Set(variable *Node, t tensor.Tensor) error {
-	values, shape, err := tensors.Floats(t)
+	values, shape, err := flatten(t)
 	if err := cmp.Or(variable.Err(), err); err != nil {
 		return err
 	}
 	if variable.kind != numbers || !variable.shape.admits(shape) {
-		return fmt.Errorf("cannot set %v to a tensor of shape %v", variable, Shape(shape))
+		return fmt.Errorf("cannot set %v to a tensor of shape %v", variable, shape)
 	}
 	return s.Write(variable, device.Bytes(values))
 }

@@ -8,7 +8,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device"
-	"github.com/kiln/kiln/train/internal/tensors"
 )
 
 // state describes memory that a session keeps on its device from one run to the next.
@@ -35,7 +34,7 @@ func Placeholder(name string, shape ...int) *Node {
 
 // Variable is a weight that training changes. Each session has its own copy, which starts as initial.
 func Variable(name string, initial tensor.Tensor) *Node {
-	values, shape, err := tensors.Floats(initial)
+	values, shape, err := flatten(initial)
 	if err != nil {
 		return failed(fmt.Errorf("%s: %w", name, err))
 	}
@@ -50,9 +49,28 @@ func Zeros(name string, shape ...int) *Node {
 	return stateful(name, numbers, shape, state{trainable: true})
 }
 
+// Assign is a node that, when run, gives a variable a new value at the end of the step.
+func Assign(variable, value *Node) *Node {
+	return apply(operation{
+		name: "assign", kind: action,
+		infer: func(in []Shape) (Shape, error) {
+			if variable.state == nil || !in[0].admits(in[1]) {
+				return nil, errors.New("it takes a variable and a value of its shape")
+			}
+			return nil, nil
+		},
+		lower: func(l *lowering, _ *Node) operand {
+			// Through a copy if need be, so that two variables can swap.
+			next := device.Unary{X: l.private(value), Out: l.value(variable), Len: l.size(variable), Fn: device.Identity}
+			l.updates = append(l.updates, next)
+			return operand{}
+		},
+	}, variable, value)
+}
+
 // Constant is a fixed value.
 func Constant(t tensor.Tensor) *Node {
-	values, shape, err := tensors.Floats(t)
+	values, shape, err := flatten(t)
 	if err != nil {
 		return failed(fmt.Errorf("constant: %w", err))
 	}
