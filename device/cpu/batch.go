@@ -58,7 +58,22 @@ func (d *source) density() float64 {
 	return float64(count) / float64(samples*d.Width)
 }
 
-func (c *compiler) gather(op device.Gather, out simd.Matrix) stage {
+// labels is a data set's labels, and those of the batch.
+type labels struct{ all, batch []float32 }
+
+func (c *compiler) labels(op device.Gather) *labels {
+	return &labels{c.values.Floats(op.Data), c.values.Floats(op.Out)}
+}
+
+// read fills the batch's labels from its row first on.
+func (l *labels) read(first int, rows []int32) {
+	for i, row := range rows {
+		l.batch[first+i] = l.all[row]
+	}
+}
+
+// gather makes a stage that reads the batch into out, and its labels unless they are nil.
+func (c *compiler) gather(op device.Gather, out simd.Matrix, labels *labels) stage {
 	data := c.source(op)
 	s := stage{name: "gather", cost: op.Batch * (50 + traffic(op.Width))}
 	rowsAt := s.reserve(op.Batch)
@@ -66,5 +81,8 @@ func (c *compiler) gather(op device.Gather, out simd.Matrix) stage {
 		rows := s.ints(rowsAt)[:to-from]
 		data.choose(rows, from)
 		data.read(out.From(from, 0), rows)
+		if labels != nil {
+			labels.read(from, rows)
+		}
 	})
 }

@@ -44,7 +44,7 @@ func (c *compiler) operation(op device.Op) error {
 	case device.Update:
 		c.update(op)
 	case device.Gather:
-		c.add(c.gather(op, matrix(c.values.Floats(op.Out), op.Width)))
+		c.add(c.gather(op, matrix(c.values.Floats(op.Out), op.Width), nil))
 	case device.Warp:
 		c.warp(op)
 	case device.Advance:

@@ -53,3 +53,13 @@ func (c *compiler) maxPoolGrad(op device.MaxPoolGrad) {
 		c.Unpool(out.Row(n, out.Stride), grad.Row(n, grad.Stride), s.ints(choicesAt), w)
 	}))
 }
+
+// unpool adds a stage that spreads a pooled gradient back over the whole images, and returns those.
+func (c *compiler) unpool(p device.PoolShape, grad []float32, choices []int32) []float32 {
+	out, size := floats(p.In.Len()), imageLen(p.Result())
+	w := windows(p, p.In.Width*p.In.Channels, p.In.Channels)
+	c.eachRow("unpool", p.In.Batch, imageLen(p.In), func(n int) {
+		c.Unpool(out[n*imageLen(p.In):], grad[n*size:], choices[n*size:], w)
+	})
+	return out
+}

@@ -54,7 +54,7 @@ func (c *compiler) matMul(op device.MatMul) {
 func (c *compiler) multiply(p product) stage {
 	s := stage{name: p.name, cost: c.arithmetic(p.m*p.k*roundUp(p.n, c.Lanes)) + traffic(p.k*p.n+p.m*p.n)}
 	switch {
-	case p.density > 0:
+	case p.density > 0 && p.density < 0.6 && p.n >= 4*c.Lanes:
 		return c.sparseProduct(s, p)
 	case p.transB && !p.transA && p.k >= 12*p.m:
 		return c.dotProduct(s, p)

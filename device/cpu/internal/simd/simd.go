@@ -39,6 +39,7 @@ type Set struct {
 	Softmax func(z Matrix, classes int, c Columns)
 	Pool    func(out []float32, choices []int32, x []float32, w Windows)
 	Unpool  func(x, grad []float32, choices []int32, w Windows)
+	Sample  func(dst, quads, xs, ys []float32, m Mapping)
 	Update  [device.AdamW + 1]func(s State, grad []float32, step Step)
 
 	// Spin does nothing but multiply and add, as fast as the core can. It returns the number of operations.
@@ -53,7 +54,7 @@ var portable = Set{
 	Dense: dense, Pooled: pooled, Sparse: sparse, Dots: dots,
 	Copy: copyMatrix, Transpose: transpose, Compress: compress, Interleave: interleave, Prefetch: func([]byte) {},
 	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Widen: affine[byte], Dropout: dropout,
-	Softmax: softmax, Pool: pool, Unpool: unpool,
+	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample,
 	Update: [...]func(State, []float32, Step){sgd, momentum, adam, adam},
 	Spin:   spin,
 }

@@ -53,6 +53,17 @@ func (v isa) splat(x Mem) vec {
 	return r
 }
 
+// splatQuad fills a vector with copies of four floats.
+func (v isa) splatQuad(x Mem) vec {
+	r := v.vec()
+	if v == avx512 {
+		VBROADCASTF32X4(x, r)
+	} else {
+		VBROADCASTF128(x, r)
+	}
+	return r
+}
+
 var tables = map[string]Mem{}
 
 // table is read-only data, emitted once.

@@ -23,6 +23,7 @@ func main() {
 		v.elementwise()
 		v.softmax()
 		v.pooling()
+		v.sample()
 		v.updates()
 	}
 	prefetch()

@@ -177,12 +177,7 @@ func (v isa) pooled() {
 				return v.load(Mem{Base: b, Index: distance, Scale: 1, Disp: j * v.bytes()}, s.mask(j))
 			})
 			for i := range sums {
-				four := v.vec()
-				if v == avx512 {
-					VBROADCASTF32X4(a[i], four)
-				} else {
-					VBROADCASTF128(a[i], four)
-				}
+				four := v.splatQuad(a[i])
 				for j, sum := range sums[i] {
 					accumulate(sum, op2(v, VPERMILPS, four, choices[j]), row[j])
 				}
