@@ -23,23 +23,27 @@ func (c *compiler) source(op device.Gather) *source {
 // choose fills rows with those of this step's batch, from its row first on.
 func (d *source) choose(rows []int32, first int) { host.Rows(rows, d.Order, *d.step, first) }
 
-func (d *source) stored(row int32) []byte { return d.data[int(row)*d.rowSize:][:d.rowSize] }
-
-// read converts some rows of the data set into dst. Shuffled rows come from main memory, so it asks
-// for each a few kilobytes before it is needed.
-func (d *source) read(dst simd.Matrix, rows []int32) {
-	const distance = 4 << 10
-	lead := min(divUp(distance, d.rowSize), 32)
-	for i := -lead; i < len(rows); i++ {
-		if i+lead < len(rows) {
-			d.kernels.Prefetch(d.stored(rows[i+lead])[:min(d.rowSize, distance)])
+// read converts some columns of rows[from:to] into dst. Shuffled rows come from main memory, so it asks
+// for each a few kilobytes before it is needed, which may be in the next call.
+func (d *source) read(dst simd.Matrix, rows []int32, from, to, col, cols int) {
+	const distance = 6 << 10
+	size := d.rowSize / d.Width
+	stored := func(i int) []byte { return d.data[int(rows[i])*d.rowSize+col*size:][:cols*size] }
+	lead := min(divUp(distance, cols*size), 32)
+	fetch := func(i int) {
+		if i < len(rows) {
+			d.kernels.Prefetch(stored(i)[:min(cols*size, distance)])
 		}
-		switch {
-		case i < 0:
-		case d.rowSize == d.Width:
-			d.kernels.Widen(dst.Row(i, d.Width), d.stored(rows[i]), d.Scale, d.Shift)
-		default:
-			d.kernels.Affine(dst.Row(i, d.Width), device.View[float32](d.stored(rows[i])), d.Scale, d.Shift)
+	}
+	for i := 0; from == 0 && i < lead; i++ {
+		fetch(i)
+	}
+	for i := from; i < to; i++ {
+		fetch(i + lead)
+		if size == 1 {
+			d.kernels.Widen(dst.Row(i-from, cols), stored(i), d.Scale, d.Shift)
+		} else {
+			d.kernels.Affine(dst.Row(i-from, cols), device.View[float32](stored(i)), d.Scale, d.Shift)
 		}
 	}
 }
@@ -48,7 +52,7 @@ func (d *source) read(dst simd.Matrix, rows []int32) {
 func (d *source) density() float64 {
 	samples, row, count := min(d.Rows, 128), floats(d.Width), 0
 	for i := range samples {
-		d.read(matrix(row, 0), []int32{int32(i * d.Rows / samples)})
+		d.read(matrix(row, 0), []int32{int32(i * d.Rows / samples)}, 0, 1, 0, d.Width)
 		for _, v := range row {
 			if v != 0 {
 				count++
@@ -72,17 +76,25 @@ func (l *labels) read(first int, rows []int32) {
 	}
 }
 
-// gather makes a stage that reads the batch into out, and its labels unless they are nil.
-func (c *compiler) gather(op device.Gather, out simd.Matrix, labels *labels) stage {
+// gatherer returns a stage that has yet to be cut, and the function for it that reads a block of the
+// batch into out. It reads the labels too, unless they are nil.
+func (c *compiler) gatherer(op device.Gather, out simd.Matrix, labels *labels) (stage, func(block, scratch)) {
 	data := c.source(op)
 	s := stage{name: "gather", cost: op.Batch * (50 + traffic(op.Width))}
 	rowsAt := s.reserve(op.Batch)
-	return c.over(s, op.Batch, 1, func(from, to int, s scratch) {
-		rows := s.ints(rowsAt)[:to-from]
-		data.choose(rows, from)
-		data.read(out.From(from, 0), rows)
-		if labels != nil {
-			labels.read(from, rows)
+	return s, func(b block, s scratch) {
+		rows := s.ints(rowsAt)[:b.rows]
+		data.choose(rows, b.row)
+		data.read(out.From(b.row, b.col), rows, 0, b.rows, b.col, b.cols)
+		if labels != nil && b.col == 0 {
+			labels.read(b.row, rows)
 		}
-	})
+	}
+}
+
+// gather makes a stage that reads whole rows.
+func (c *compiler) gather(op device.Gather, out simd.Matrix, labels *labels, axis axis) stage {
+	s, read := c.gatherer(op, out, labels)
+	s.axis = axis
+	return s.over(op.Batch, 1, func(from, to int, s scratch) { read(block{row: from, rows: to - from, cols: op.Width}, s) })
 }

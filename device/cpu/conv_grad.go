@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"math/bits"
-
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/internal/simd"
 )
@@ -32,7 +30,7 @@ func (c *compiler) inputGrad(v convolution, g convGrad, out simd.Matrix, finish 
 	turned, channels, filters := floats(len(g.filter)), v.in.Channels, v.out.Channels
 	if v.pool > 1 {
 		taps := v.tapCount()
-		c.add(c.over(stage{name: "transpose", cost: traffic(len(turned))}, taps, cacheLine, func(from, to int, _ scratch) {
+		c.add(stage{name: "transpose", cost: traffic(len(turned))}.over(taps, cacheLine, func(from, to int, _ scratch) {
 			c.Transpose(matrix(turned[from:], taps), matrix(g.filter[from*filters:], filters), to-from, filters)
 		}))
 		c.add(c.scatterGrad(v, g, matrix(turned, taps), out, finish))
@@ -61,7 +59,7 @@ func (c *compiler) scatterGrad(v convolution, g convGrad, filter, out simd.Matri
 	s := stage{name: "conv-input-grad-sparse", cost: c.convCost(v) / 3}
 	frameAt, gradAt := s.reserve(v.frameLen()), s.reserve(width*height*filters)
 	listsAt := s.reserveLists(width*height, filters)
-	return c.eachImage(s, v.in.Batch, func(n int, s scratch) {
+	return s.each(v.in.Batch, func(n int, s scratch) {
 		frame, lists := s.floats(frameAt), s.lists(listsAt, width*height)
 		c.Unpool(s.floats(gradAt), g.grad[n*size:], g.choices[n*size:], byColumn)
 		c.Compress(lists, s.matrix(gradAt, filters), filters)
@@ -91,7 +89,7 @@ type partials struct {
 // newPartials makes a power of two of groups, each of at least a number of rows.
 func newPartials(batch, least, size int) partials {
 	const mostGroups, mostFloats = 32, 4 << 20
-	groups := 1 << (bits.Len(uint(max(1, min(batch/least, mostGroups, mostFloats/size)))) - 1)
+	groups := floorPowerOfTwo(max(1, min(batch/least, mostGroups, mostFloats/size)))
 	stride := roundUp(size, cacheLine)
 	return partials{matrix(floats(groups*stride), stride), groups}
 }
@@ -99,12 +97,12 @@ func newPartials(batch, least, size int) partials {
 // total makes a stage that adds up n columns of the partial sums from first on, and hands them to use
 // piece by piece.
 func (c *compiler) total(name string, p partials, first, n int, use func(at int, sum []float32)) stage {
-	const piece = 512
+	const most = 512
 	s := stage{name: name, cost: traffic(n * (p.groups + 2))}
-	sumAt := s.reserve(piece)
-	return c.over(s, n, cacheLine, func(from, to int, s scratch) {
-		for ; from < to; from += piece {
-			sum := s.floats(sumAt)[:min(piece, to-from)]
+	sumAt := s.reserve(most)
+	return s.over(n, cacheLine, func(from, to int, s scratch) {
+		for ; from < to; from += most {
+			sum := s.floats(sumAt)[:min(most, to-from)]
 			c.sumRows(sum, nil, p.From(0, first+from), p.groups)
 			use(from, sum)
 		}
@@ -114,7 +112,6 @@ func (c *compiler) total(name string, p partials, first, n int, use func(at int,
 // filterGrad makes a stage that sums the gradients of the filters, followed by those of the bias. The
 // pooling window's side is 1 or 2.
 func (c *compiler) filterGrad(v convolution, g convGrad) (stage, partials) {
-	const depth = 1024 // pixels in one float32 sum
 	filters, taps, corners := v.out.Channels, v.taps(), v.windows().Corners
 	sums := newPartials(v.in.Batch, 4, (len(taps)+1)*filters)
 	s := stage{name: "conv-filter-grad", cost: c.convCost(v)}
@@ -133,16 +130,11 @@ func (c *compiler) filterGrad(v convolution, g convGrad) (stage, partials) {
 		}
 	}
 
-	tiles := divUp(len(taps), tileRows)
-	shares := min(tiles, divUp(c.share(s.cost), sums.groups))
-	s.tasks = sums.groups * shares
-	s.run = func(task int, s scratch) {
-		group, share := task/shares, task%shares
-		from, to := part(share, shares, tiles)
-		from, to = from*tileRows, min(to*tileRows, len(taps))
+	group := func(group int, minor piece, s scratch) {
+		from, to := minor.of(len(taps), tileRows)
 		sum := matrix(sums.From(group, 0).Data, filters)
 		target := simd.Target{Out: sum.From(from, 0), Width: filters, Floor: simd.NoFloor}
-		first, last := part(group, sums.groups, v.in.Batch)
+		first, last := piece{group, sums.groups}.of(v.in.Batch, 1)
 		for n := first; n < last; n += bunch {
 			images, frames := min(bunch, last-n), s.floats(framesAt)
 			for i := range images {
@@ -153,8 +145,8 @@ func (c *compiler) filterGrad(v convolution, g convGrad) (stage, partials) {
 				patches.Data = s.floats(quadsAt)[:4*images*frameLen]
 				c.Interleave(patches.Data, frames, v.in.Channels, v.line())
 			}
-			for k := 0; k < images*len(corners); k += depth {
-				patches.Cols = pixels[k:min(k+depth, images*len(corners))]
+			for k := 0; k < images*len(corners); k += longestSum {
+				patches.Cols = pixels[k:min(k+longestSum, images*len(corners))]
 				at := (n*len(corners) + k) * filters
 				if v.pool == 2 {
 					c.Pooled(target, patches, matrix(g.grad[at:], filters), g.choices[at:])
@@ -164,9 +156,15 @@ func (c *compiler) filterGrad(v convolution, g convGrad) (stage, partials) {
 				target.Base = target.Out
 			}
 		}
-		if share == 0 {
+		if minor.index == 0 {
 			grad := matrix(g.grad, filters).From(first*len(corners), 0)
 			c.sumRows(sum.Row(len(taps), filters), nil, grad, (last-first)*len(corners))
+		}
+	}
+	s.most = sums.groups * max(1, min(len(taps)/tileRows, c.threads/sums.groups))
+	s.run = func(p piece, s scratch) {
+		for first, last, minor := p.split(sums.groups); first < last; first++ {
+			group(first, minor, s)
 		}
 	}
 	return s, sums

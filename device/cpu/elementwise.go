@@ -8,16 +8,12 @@ import (
 
 // elements adds a stage that visits n elements in ranges.
 func (c *compiler) elements(name string, n int, visit func(from, to int)) {
-	c.add(c.over(stage{name: name, cost: traffic(n)}, n, cacheLine, func(from, to int, _ scratch) { visit(from, to) }))
+	c.add(stage{name: name, cost: traffic(n)}.over(n, cacheLine, func(from, to int, _ scratch) { visit(from, to) }))
 }
 
 // eachRow adds a stage that visits the rows of a matrix.
 func (c *compiler) eachRow(name string, rows, cols int, visit func(row int)) {
-	c.add(c.over(stage{name: name, cost: rows * (10 + traffic(cols))}, rows, 1, func(from, to int, _ scratch) {
-		for row := from; row < to; row++ {
-			visit(row)
-		}
-	}))
+	c.add(stage{name: name, cost: rows * (10 + traffic(cols))}.each(rows, func(row int, _ scratch) { visit(row) }))
 }
 
 func (c *compiler) unary(op device.Unary) {

@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,8 +28,8 @@ var paths = []struct {
 	kernel string
 	net
 }{
-	{"linear-grad", net{input: []int{403}, classes: 7, batch: 150, rule: device.Momentum, decay: 0.1}},
-	{"linear-grad", net{input: []int{128}, classes: 1, batch: 9, loss: graph.Objective{Sigmoid: true}}},
+	{"narrow-layer", net{input: []int{403}, classes: 7, batch: 150, rule: device.Momentum, decay: 0.1}},
+	{"narrow-layer", net{input: []int{128}, classes: 1, batch: 9, loss: graph.Objective{Sigmoid: true}}},
 	{"dense-update-sparse", net{input: []int{301}, classes: 5, models: 61, batch: 37, zeros: 0.8, decay: 0.01}},
 	{"dense-layer-sparse", net{input: []int{211}, layers: "dense:300 relu dense:33 tanh", classes: 3, batch: 41, zeros: 0.7}},
 	{"dense-layer-sparse", net{input: []int{500}, layers: "dense:270 relu", classes: 3, batch: 1, task: predicting}},
@@ -48,7 +49,7 @@ func TestFastPathsMatchTheReferenceWhateverTheThreads(t *testing.T) {
 			t.Run(set+"/"+p.String(), func(t *testing.T) {
 				alone, err := parity.Check(open(t, set, 1), p.parityCase(), true)
 				require.NoError(t, err)
-				assert.Contains(t, alone.Kernels, p.kernel)
+				assert.Contains(t, strings.Split(strings.Join(alone.Kernels, "+"), "+"), p.kernel)
 				for _, threads := range []int{2, 7} {
 					shared, err := parity.Check(open(t, set, threads), p.parityCase(), true)
 					require.NoError(t, err)

@@ -10,17 +10,19 @@ import (
 // strip is scratch for the logits of several items, where an item is one model on one row. It holds
 // them transposed, a class to a row, so that vectors run across items.
 type strip struct {
-	classes, width                  int
-	z, spare                        span
-	scale, largest, logSum, related span
+	classes, width         int
+	z, spare               span
+	scale, largest, logSum span
+	places, weight, loss   span
 }
 
 func (s *stage) reserveStrip(classes int) strip {
-	width := max(1, min(4, 256/classes)) * cacheLine
-	return strip{
-		classes, width, s.reserve(classes * width), s.reserve(classes * width),
-		s.reserve(width), s.reserve(width), s.reserve(width), s.reserve(width),
+	t := strip{classes: classes, width: max(1, min(8, 256/classes)) * cacheLine}
+	t.z, t.spare = s.reserve(classes*t.width), s.reserve(classes*t.width)
+	for _, row := range []*span{&t.scale, &t.largest, &t.logSum, &t.places, &t.weight, &t.loss} {
+		*row = s.reserve(t.width)
 	}
+	return t
 }
 
 func (t *strip) columns(s scratch, items int) simd.Columns {
@@ -34,7 +36,7 @@ func (c *compiler) softmax(op device.Softmax) {
 	out, x := matrix(c.values.Floats(op.Out), op.Cols), matrix(c.values.Floats(op.X), op.Cols)
 	s := stage{name: "softmax", cost: c.softmaxCost(op.Rows, op.Cols)}
 	t := s.reserveStrip(op.Cols)
-	c.add(c.over(s, op.Rows, cacheLine, func(from, to int, s scratch) {
+	c.add(s.over(op.Rows, cacheLine, func(from, to int, s scratch) {
 		for ; from < to; from += t.width {
 			n := min(t.width, to-from)
 			z, columns := s.matrix(t.z, t.width), t.columns(s, n)
@@ -90,12 +92,34 @@ func (sc *scorer) score(out, logits []float32, from, to int, s scratch) {
 	}
 }
 
-// eachLabel visits n items from first on. It gives the place in the strip of the logit whose target
-// is "on", or −1 if there is none, and the weight of the item's class, which is 0 if the model lacks it.
-func (sc *scorer) eachLabel(first, n int, visit func(i, on int, weight float32)) {
-	row, model := first/sc.Models, first%sc.Models
-	for i := range n {
-		label, weight := int(sc.labels[row]), float32(1)
+// scoreStrip finds the losses of the n items in the strip, and replaces their logits with gradients.
+func (sc *scorer) scoreStrip(first, n int, s scratch) {
+	places, weights, scale := s.ints(sc.places)[:n], s.floats(sc.weight)[:n], s.floats(sc.scale)[:n]
+	sc.lookUp(places, weights, first)
+	if sc.grads != nil {
+		sc.Binary[device.Mul](scale, weights, sc.grads[first:])
+	} else {
+		sc.Affine(scale, weights, sc.grad, 0)
+	}
+	losses := s.floats(sc.loss)[:n]
+	if sc.Sigmoid {
+		sc.sigmoidStrip(losses, places, scale, s)
+	} else {
+		sc.softmaxStrip(losses, places, scale, s)
+	}
+	if sc.losses != nil {
+		sc.Binary[device.Mul](losses, losses, weights)
+		sc.Binary[device.ReLUGrad](sc.losses[first:][:n], losses, weights) // 0, not NaN, for no class
+	}
+}
+
+// lookUp finds two things for each item: the place in the strip of the logit whose target is "on", or a
+// negative number if there is none, and the weight of its class, which is 0 if the model lacks it.
+func (sc *scorer) lookUp(places []int32, weights []float32, first int) {
+	models, width := sc.Models, sc.width
+	labels, left := sc.labels[first/models:], models-first%models
+	for i := 0; i < len(places); labels, left = labels[1:], models {
+		label, weight := int(labels[0]), float32(1)
 		if label < 0 {
 			weight = 0
 		} else if sc.weights != nil {
@@ -104,98 +128,68 @@ func (sc *scorer) eachLabel(first, n int, visit func(i, on int, weight float32))
 		if sc.classes == 1 {
 			label--
 		}
-		visit(i, max(label*sc.width+i, -1), weight)
-		if model++; model == sc.Models {
-			row, model = row+1, 0
+		for end := min(i+left, len(places)); i < end; i++ {
+			places[i], weights[i] = int32(label*width+i), weight
 		}
 	}
 }
 
-// scoreStrip finds the losses of the n items in the strip, and replaces their logits with gradients.
-func (sc *scorer) scoreStrip(first, n int, s scratch) {
-	scale := s.floats(sc.scale)[:n]
-	if sc.grads != nil {
-		copy(scale, sc.grads[first:])
-	} else {
-		fill(scale, sc.grad)
+func (sc *scorer) softmaxStrip(losses []float32, places []int32, scale []float32, s scratch) {
+	n, z, total, peak := len(places), s.floats(sc.z), s.floats(sc.spare), sc.on-sc.off
+	for i, place := range places {
+		losses[i] = z[max(place, 0)]
 	}
-	if sc.Sigmoid {
-		sc.sigmoidStrip(first, scale, s)
-	} else {
-		sc.softmaxStrip(first, scale, s)
-	}
-}
-
-func (sc *scorer) record(item int, loss, weight float32) {
-	if weight == 0 {
-		loss = 0
-	}
-	if sc.losses != nil {
-		sc.losses[item] = loss * weight
-	}
-}
-
-func (sc *scorer) softmaxStrip(first int, scale []float32, s scratch) {
-	n, z, own, total := len(scale), s.floats(sc.z), s.floats(sc.related), s.floats(sc.spare)
-	sc.eachLabel(first, n, func(i, on int, weight float32) {
-		scale[i] *= weight
-		own[i] = z[max(on, 0)]
-	})
 	if sc.off != 0 {
 		sc.sumRows(total[:n], nil, matrix(z, sc.width), sc.classes)
 	}
 	columns := sc.columns(s, n)
 	columns.Offset = sc.off
 	sc.Softmax(matrix(z, sc.width), sc.classes, columns)
-	sc.eachLabel(first, n, func(i, on int, weight float32) {
-		loss := columns.LogSum[i] + (sc.on-sc.off)*(columns.Largest[i]-own[i])
-		if sc.off != 0 {
-			loss += sc.off * (float32(sc.classes)*columns.Largest[i] - total[i])
+	largest, logSum := columns.Largest[:n], columns.LogSum[:n]
+	for i, place := range places {
+		losses[i] = logSum[i] + peak*(largest[i]-losses[i])
+		if place >= 0 {
+			z[place] -= peak * scale[i]
 		}
-		sc.record(first+i, loss, weight)
-		if on >= 0 {
-			z[on] -= (sc.on - sc.off) * scale[i]
-		}
-	})
+	}
+	for i := 0; sc.off != 0 && i < n; i++ {
+		losses[i] += sc.off * (float32(sc.classes)*largest[i] - total[i])
+	}
 }
 
 // sigmoidStrip negates the logit of the label's class and takes 1 − on as its target, which is the
 // same loss, so that a confident answer is a small softplus rather than a difference of large numbers.
-func (sc *scorer) sigmoidStrip(first int, scale []float32, s scratch) {
-	n, z, terms, total := len(scale), s.floats(sc.z), s.floats(sc.spare), s.floats(sc.related)
-	own, extra := s.floats(sc.largest), 1-sc.on-sc.off
-	sc.eachLabel(first, n, func(i, on int, weight float32) {
-		scale[i] *= weight
-		if own[i] = 0; on >= 0 {
-			z[on] = -z[on]
-			own[i] = z[on]
+func (sc *scorer) sigmoidStrip(losses []float32, places []int32, scale []float32, s scratch) {
+	z, terms, extra := s.floats(sc.z), s.floats(sc.spare), 1-sc.on-sc.off
+	for i, place := range places {
+		if losses[i] = 0; place >= 0 {
+			losses[i], z[place] = extra*z[place], -z[place]
 		}
-	})
+	}
 	sc.Softplus(terms, z)
-	sc.sumRows(total[:n], nil, matrix(terms, sc.width), sc.classes)
+	sc.sumRows(losses, losses, matrix(terms, sc.width), sc.classes)
 	if sc.off != 0 {
 		sc.Affine(terms, z, -sc.off, 0)
-		sc.sumRows(total[:n], total, matrix(terms, sc.width), sc.classes)
+		sc.sumRows(losses, losses, matrix(terms, sc.width), sc.classes)
 	}
 	sc.Unary[device.Sigmoid](z, z)
 	sc.Affine(z, z, 1, -sc.off)
 	for class := range sc.classes {
-		row := z[class*sc.width:][:n]
+		row := z[class*sc.width:][:len(scale)]
 		sc.Binary[device.Mul](row, row, scale)
 	}
-	sc.eachLabel(first, n, func(i, on int, weight float32) {
-		sc.record(first+i, total[i]-extra*own[i], weight)
-		if on >= 0 {
-			z[on] = extra*scale[i] - z[on]
+	for i, place := range places {
+		if place >= 0 {
+			z[place] = extra*scale[i] - z[place]
 		}
-	})
+	}
 }
 
 func (c *compiler) crossEntropy(op device.CrossEntropy) {
 	s := stage{name: "cross-entropy"}
 	sc, logits := c.scorer(&s, op.Objective, c.values.Floats(op.Labels)), c.values.Floats(op.Logits)
 	sc.losses = c.values.Floats(op.Out)
-	c.add(c.over(s, op.Rows*op.Models, cacheLine, func(from, to int, s scratch) { sc.score(nil, logits, from, to, s) }))
+	c.add(s.over(op.Rows*op.Models, cacheLine, func(from, to int, s scratch) { sc.score(nil, logits, from, to, s) }))
 }
 
 func (c *compiler) crossEntropyGrad(op device.CrossEntropyGrad) {
@@ -203,7 +197,7 @@ func (c *compiler) crossEntropyGrad(op device.CrossEntropyGrad) {
 	sc := c.scorer(&s, op.Objective, c.values.Floats(op.Labels))
 	out, logits := c.values.Floats(op.Out), c.values.Floats(op.Logits)
 	sc.grads = c.values.Floats(op.Grad)
-	c.add(c.over(s, op.Rows*op.Models, cacheLine, func(from, to int, s scratch) { sc.score(out, logits, from, to, s) }))
+	c.add(s.over(op.Rows*op.Models, cacheLine, func(from, to int, s scratch) { sc.score(out, logits, from, to, s) }))
 }
 
 func (c *compiler) accuracy(op device.Accuracy) {

@@ -7,74 +7,107 @@ import (
 
 // narrow reports whether a net is one dense layer with so few outputs that vectors across them would
 // be partly empty, and enough inputs and rows to pay for transposing its weights at every step.
-func (c *compiler) narrow(net *chain.Net) bool {
+func narrow(net *chain.Net) bool {
 	l := net.Layers[0]
 	return len(net.Layers) == 1 && net.Warp == nil && net.Training.Objective.Models == 1 &&
-		l.Outputs <= 24 && l.Inputs >= 64 && net.Batch >= 8
+		l.Outputs <= 24 && l.Inputs >= 64 && net.Batch >= 4
 }
 
-// trainNarrow trains with vectors that run along the inputs, in two stages. In the first, each group of
-// the batch's rows goes all the way from the data set to its share of the gradient, without leaving its
-// core's cache. The second adds up the shares and updates the weights.
-func (c *compiler) trainNarrow(net *chain.Net, o *optimizer, labels *labels, scorer func(*stage) *scorer) {
-	l, data := net.Layers[0], c.source(*net.Gather)
-	weights, bias := c.parameter(l.UpdateWeights, o), c.parameter(l.UpdateBias, o)
-	inputs, outputs := l.Inputs, l.Outputs
+// narrowLayer trains with vectors that run along the inputs. Its weights, logits and gradients are all
+// transposed, with a row for each output.
+type narrowLayer struct {
+	*compiler
+	slicing
+	outputs       int
+	weights, bias *parameter
 
-	// The bias is the weight of one more input, which is always 1.
-	turned := staggered(outputs, inputs+1)
-	turn := func(from, to int) {
-		c.Transpose(turned.From(0, from), matrix(weights.weights[from*outputs:], outputs), to-from, outputs)
+	x      simd.Matrix
+	turned simd.Matrix // the weights, which each Run copies at its start
+	logits simd.Matrix // the rows of each slice in turn
+	grad   simd.Matrix
+}
+
+func (c *compiler) trainNarrow(net *chain.Net, t *trainer) {
+	first := net.Layers[0]
+	l := &narrowLayer{
+		compiler: c, slicing: newSlicing(net.Batch, first.Inputs), outputs: first.Outputs,
+		weights: c.parameter(first.UpdateWeights, t.optimizer), bias: c.parameter(first.UpdateBias, t.optimizer),
+		x: staggered(net.Batch, first.Inputs), turned: staggered(first.Outputs, first.Inputs),
+		grad: staggered(first.Outputs, net.Batch),
 	}
-	turnBias := func() { c.Transpose(turned.From(0, inputs), matrix(bias.weights, outputs), 1, outputs) }
-	c.prologue = append(c.prologue, func() {
-		turn(0, inputs)
-		turnBias()
+	l.logits = staggered(l.count*l.outputs, l.batch)
+	c.prologue = append(c.prologue, func() { l.turn(0, l.inputs) })
+	c.add(l.forward(c.source(*net.Gather), t.labels), l.loss(t), l.update())
+}
+
+func (l *narrowLayer) turn(from, to int) {
+	l.Transpose(l.turned.From(0, from), matrix(l.weights.weights[from*l.outputs:], l.outputs), to-from, l.outputs)
+}
+
+// forward multiplies a few rows at a time, while the next are on their way from the data set.
+func (l *narrowLayer) forward(data *source, labels *labels) stage {
+	const few = 8
+	s := stage{name: "narrow-layer", cost: l.arithmetic(l.batch*l.inputs*l.outputs) + traffic(l.batch*l.inputs)}
+	rowsAt := s.reserve(l.batch)
+	return l.over(s, func(slice int, in block, s scratch) {
+		rows := s.ints(rowsAt)[:in.rows]
+		data.choose(rows, in.row)
+		for i := 0; i < len(rows); i += few {
+			x, n := l.x.From(in.row+i, in.col), min(few, len(rows)-i)
+			data.read(x, rows, i, i+n, in.col, in.cols)
+			l.Dots(l.logits.From(slice*l.outputs, in.row+i), l.turned.From(0, in.col), x, l.outputs, n, in.cols)
+		}
+		if slice == 0 {
+			labels.read(in.row, rows)
+		}
 	})
+}
 
-	s := stage{name: "linear-grad", cost: c.arithmetic(2*net.Batch*inputs*outputs) + traffic(net.Batch*inputs)}
-	sums, sc := newPartials(net.Batch, max(32, net.Batch/16), len(turned.Data)), scorer(&s)
-	rowsAt, xAt := s.reserve(sc.width), s.reserve(sc.width*turned.Stride)
-	classes, items := offsets(outputs, sc.width), offsets(sc.width, 1)
-	s.tasks = sums.groups
-	s.run = func(group int, s scratch) {
-		x, z := s.matrix(xAt, turned.Stride), s.matrix(sc.z, sc.width)
-		sum := simd.Target{Out: matrix(sums.From(group, 0).Data, turned.Stride), Width: inputs + 1, Floor: simd.NoFloor}
-		from, to := part(group, sums.groups, net.Batch)
-		for ; from < to; from += sc.width {
-			rows := s.ints(rowsAt)[:min(sc.width, to-from)]
-			data.choose(rows, from)
-			labels.read(from, rows)
-			data.read(x, rows)
-			for i := range rows {
-				x.Data[i*x.Stride+inputs] = 1
-			}
-			c.Dots(z, turned, x, outputs, len(rows), inputs+1)
-			sc.scoreStrip(from, len(rows), s)
-			c.Dense(sum, simd.Table{Data: z.Data, Rows: classes, Cols: items[:len(rows)]}, x, simd.Ahead{})
-			sum.Base = sum.Out
-		}
-	}
-	c.add(s)
+func (l *narrowLayer) loss(t *trainer) stage {
+	s := stage{name: "loss"}
+	sc := t.scorer(&s)
 
-	const piece = 128
-	s = stage{name: "linear-update", cost: traffic(inputs * outputs * (sums.groups + 4))}
-	sumAt, gradAt := s.reserve(piece*outputs), s.reserve(piece*outputs)
-	c.add(c.over(s, inputs+1, cacheLine, func(from, to int, s scratch) {
-		sum, grad := s.matrix(sumAt, piece), s.floats(gradAt)
-		for ; from < to; from += piece {
-			n := min(piece, to-from)
-			for i := range outputs {
-				c.sumRows(sum.Row(i, n), nil, sums.From(0, i*turned.Stride+from), sums.groups)
+	// The logits are a product too: the slices' sums and a row of ones, weighted by ones and the bias.
+	slices := ones
+	slices.Cols = ones.Cols[:l.count]
+	return s.over(l.batch, cacheLine, func(from, to int, s scratch) {
+		l.fetch(l.logits.Data)
+		for z := s.matrix(sc.z, sc.width); from < to; from += sc.width {
+			n := min(sc.width, to-from)
+			for i, bias := range l.bias.weights {
+				l.sumRows(z.Row(i, n), nil, matrix(l.logits.From(i, from).Data, l.outputs*l.logits.Stride), l.count)
+				l.Affine(z.Row(i, n), z.Row(i, n), 1, bias)
 			}
-			c.Transpose(matrix(grad, outputs), sum, outputs, n)
-			if from+n > inputs {
-				n--
-				bias.apply(0, grad[n*outputs:][:outputs])
-				turnBias()
-			}
-			weights.apply(from*outputs, grad[:n*outputs])
-			turn(from, from+n)
+			sc.scoreStrip(from, n, s)
+			l.Copy(l.grad.From(0, from), z, l.outputs, n)
 		}
-	}))
+	})
+}
+
+func (l *narrowLayer) update() stage {
+	const width, depth = 448, 128
+	s := stage{name: "narrow-update", cost: l.arithmetic(l.batch*l.inputs*l.outputs) + traffic(4*l.inputs*l.outputs)}
+	turnedAt, gradAt := s.reserve(l.outputs*width), s.reserve(l.outputs*width)
+	classes, items := offsets(l.outputs, l.grad.Stride), offsets(l.batch, 1)
+	allOnes := make([]float32, l.batch)
+	fill(allOnes, 1)
+	return s.over(l.inputs, cacheLine, func(from, to int, s scratch) {
+		l.fetch(l.grad.Data)
+		turned, grad := s.matrix(turnedAt, width), s.floats(gradAt)
+		if from == 0 {
+			l.Dots(matrix(grad, 1), l.grad, matrix(allOnes, 0), l.outputs, 1, l.batch)
+			l.bias.apply(0, grad[:l.outputs])
+		}
+		for ; from < to; from += width {
+			sum := simd.Target{Out: turned, Width: min(width, to-from), Floor: simd.NoFloor}
+			for k := 0; k < l.batch; k += depth {
+				a := simd.Table{Data: l.grad.Data, Rows: classes, Cols: items[k:min(k+depth, l.batch)]}
+				l.Dense(sum, a, l.x.From(k, from), simd.Ahead{})
+				sum.Base = sum.Out
+			}
+			l.Transpose(matrix(grad, l.outputs), turned, l.outputs, sum.Width)
+			l.weights.apply(from*l.outputs, grad[:sum.Width*l.outputs])
+			l.turn(from, from+sum.Width)
+		}
+	})
 }

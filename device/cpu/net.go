@@ -26,7 +26,7 @@ type layer struct {
 	kernels *simd.Set
 	conv    convolution // if Conv is not nil
 	width   int         // of out
-	density float64     // of in, as in a product
+	density float64     // the share of in that is not zero, or 1 if that is not known
 
 	in, out simd.Matrix
 	active  simd.Matrix // out before its dropout
@@ -62,8 +62,8 @@ func (c *compiler) forward(net *chain.Net, labels *labels) []*layer {
 				l.choices = make([]int32, net.Batch*l.width)
 			}
 		}
-		c.add(c.layerForward(l, net.Batch))
-		layers[i], x, density = l, l.out, 0
+		c.layerForward(l, net.Batch)
+		layers[i], x, density = l, l.out, 1
 	}
 	return layers
 }
@@ -73,19 +73,26 @@ func (c *compiler) input(net *chain.Net, labels *labels) (x simd.Matrix, density
 	first := net.Layers[0]
 	width := c.values.Plan.At(first.In).Len / net.Batch
 	if net.Gather == nil {
-		return matrix(c.values.Floats(first.In), width), 0
+		return matrix(c.values.Floats(first.In), width), 1
 	}
 	if net.Warp != nil {
-		c.add(c.gather(*net.Gather, matrix(c.values.Floats(net.Warp.X), width), labels))
-		c.warp(*net.Warp)
-		return matrix(c.values.Floats(first.In), width), 0
+		c.add(c.gather(*net.Gather, matrix(c.values.Floats(net.Warp.X), width), labels, byRows))
+		c.warp(*net.Warp, byRows)
+		return matrix(c.values.Floats(first.In), width), 1
 	}
 	x = staggered(net.Batch, width)
-	c.add(c.gather(*net.Gather, x, labels))
-	if first.Conv == nil {
-		density = c.source(*net.Gather).density()
+	if sliced(first, net.Batch) {
+		s, read := c.gatherer(*net.Gather, x, labels)
+		c.add(newSlicing(net.Batch, width).over(s, func(_ int, b block, s scratch) { read(b, s) }))
+	} else {
+		c.add(c.gather(*net.Gather, x, labels, byRows))
 	}
-	return x, density
+	return x, c.source(*net.Gather).density()
+}
+
+// sliced reports whether a layer's weights outweigh its outputs by enough to be worth slicing.
+func sliced(l chain.Layer, batch int) bool {
+	return l.Conv == nil && l.Inputs >= max(256, 3*batch) && l.Inputs*l.Outputs > farCache/2
 }
 
 // staggered makes a matrix whose rows start on cache lines, and do not all fall in the same few sets
@@ -100,26 +107,30 @@ func staggered(rows, cols int) simd.Matrix {
 
 func like(m simd.Matrix) simd.Matrix { return matrix(floats(len(m.Data)), m.Stride) }
 
-func (c *compiler) layerForward(l *layer, batch int) stage {
+func (c *compiler) layerForward(l *layer, batch int) {
 	weights, bias, relu := c.values.Floats(l.Weights), c.values.Floats(l.Bias), l.Activation == device.ReLU
 	var finish func(block)
 	if l.drop != nil || l.Activation != device.Identity && !relu {
 		finish = l.activate
 	}
 	if l.Conv != nil {
-		return c.convolve(l.conv, convPass{
+		c.add(c.convolve(l.conv, convPass{
 			name: "conv-layer", x: l.in, out: l.active, filter: weights, bias: bias, relu: relu,
-			choices: l.choices, finish: finish,
-		})
+			fused: true, choices: l.choices, finish: finish,
+		}))
+		return
 	}
 	p := product{
 		name: "dense-layer", m: batch, n: l.Outputs, k: l.Inputs, a: l.in, b: matrix(weights, l.Outputs),
-		out: l.active, bias: bias, relu: relu, finish: finish,
+		out: l.active, bias: bias, relu: relu, finish: finish, batched: true,
+		// With a row or two, reading the weights is all the work, so any zero is worth finding.
+		sparse: batch < 3 || l.density < 0.36 && l.Outputs >= 4*c.Lanes,
 	}
-	if p.density = l.density; batch < 3 { // each weight is read for so little work that any zero is worth finding
-		p.density = 0.1
+	if sliced(l.Layer, batch) {
+		c.multiplySliced(newSlicing(batch, l.Inputs), p)
+	} else {
+		c.add(c.fetching(c.multiply(p), weights))
 	}
-	return c.multiply(p)
 }
 
 // activate does to a block of the sums what the product did not: any activation but ReLU, and dropout.

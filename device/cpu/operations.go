@@ -44,9 +44,9 @@ func (c *compiler) operation(op device.Op) error {
 	case device.Update:
 		c.update(op)
 	case device.Gather:
-		c.add(c.gather(op, matrix(c.values.Floats(op.Out), op.Width), nil))
+		c.add(c.gather(op, matrix(c.values.Floats(op.Out), op.Width), nil, alone))
 	case device.Warp:
-		c.warp(op)
+		c.warp(op, alone)
 	case device.Advance:
 		step := c.values.Counter(op.Step)
 		c.add(serial("advance", func() { *step++ }))

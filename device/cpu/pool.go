@@ -23,21 +23,12 @@ func (c *compiler) images(v device.Value, s device.Images) simd.Matrix {
 	return matrix(c.values.Floats(v), imageLen(s))
 }
 
-// eachImage completes a stage that visits a batch's images.
-func (c *compiler) eachImage(s stage, batch int, visit func(n int, s scratch)) stage {
-	return c.over(s, batch, 1, func(from, to int, s scratch) {
-		for n := from; n < to; n++ {
-			visit(n, s)
-		}
-	})
-}
-
 func (c *compiler) maxPool(op device.MaxPool) {
 	out, x := c.images(op.Out, op.Result()), c.images(op.X, op.In)
 	w := windows(op.PoolShape, op.In.Width*op.In.Channels, op.In.Channels)
 	s := stage{name: "max-pool", cost: traffic(op.In.Len())}
 	choicesAt := s.reserve(out.Stride)
-	c.add(c.eachImage(s, op.In.Batch, func(n int, s scratch) {
+	c.add(s.each(op.In.Batch, func(n int, s scratch) {
 		c.Pool(out.Row(n, out.Stride), s.ints(choicesAt), x.Row(n, x.Stride), w)
 	}))
 }
@@ -47,7 +38,7 @@ func (c *compiler) maxPoolGrad(op device.MaxPoolGrad) {
 	w := windows(op.PoolShape, op.In.Width*op.In.Channels, op.In.Channels)
 	s := stage{name: "max-pool-grad", cost: traffic(2 * op.In.Len())}
 	pooledAt, choicesAt := s.reserve(grad.Stride), s.reserve(grad.Stride)
-	c.add(c.eachImage(s, op.In.Batch, func(n int, s scratch) {
+	c.add(s.each(op.In.Batch, func(n int, s scratch) {
 		c.Pool(s.floats(pooledAt), s.ints(choicesAt), x.Row(n, x.Stride), w)
 		clear(out.Row(n, out.Stride)) // for the edges that no window covers
 		c.Unpool(out.Row(n, out.Stride), grad.Row(n, grad.Stride), s.ints(choicesAt), w)

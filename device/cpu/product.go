@@ -11,7 +11,8 @@ type product struct {
 	m, n, k        int
 	a, b           simd.Matrix
 	transA, transB bool
-	density        float64 // the share of a that is not zero, where that is worth using; else 0
+	sparse         bool // skip the zeros of a
+	batched        bool // the rows of a are those of the batch, so the stage may go byRows
 
 	out    simd.Matrix // or the zero Matrix, if only finish needs the result
 	bias   []float32   // may be nil
@@ -35,6 +36,9 @@ const (
 // tileRows is a number of rows that the tiles of every width divide.
 const tileRows = 24
 
+// longestSum is the most terms that one float32 sum takes before it is added to the rest.
+const longestSum = 1024
+
 func (c *compiler) matMul(op device.MatMul) {
 	p := product{
 		name: "matmul", m: op.M, n: op.N, k: op.K, transA: op.TransA, transB: op.TransB,
@@ -50,66 +54,91 @@ func (c *compiler) matMul(op device.MatMul) {
 	c.add(c.multiply(p))
 }
 
-// multiply chooses a way to find a product.
-func (c *compiler) multiply(p product) stage {
-	s := stage{name: p.name, cost: c.arithmetic(p.m*p.k*roundUp(p.n, c.Lanes)) + traffic(p.k*p.n+p.m*p.n)}
-	switch {
-	case p.density > 0 && p.density < 0.6 && p.n >= 4*c.Lanes:
-		return c.sparseProduct(s, p)
+// method is a way to find a product.
+type method struct {
+	byColumns  bool // cut the columns first, so that pieces share a; otherwise they share b
+	rowUnit    int
+	rows, cols int // of a block
+
+	start   func(strip block, s scratch) // may be nil; called before each column of blocks
+	compute func(b block, s scratch)
+}
+
+// method chooses by the sizes alone, and reserves scratch in the stage.
+func (c *compiler) method(s *stage, p *product) method {
+	s.cost += traffic(p.k*p.n + p.m*p.n)
+	if p.sparse {
+		s.name += "-sparse"
+		s.cost += c.arithmetic(p.m*p.k*p.n) / 2
+		return c.sparseMethod(s, p)
+	}
+	s.cost += c.arithmetic(p.m * p.k * roundUp(p.n, c.Lanes))
+	switch small := p.k*p.n <= farCache; {
 	case p.transB && !p.transA && p.k >= 12*p.m:
-		return c.dotProduct(s, p)
+		return c.dotMethod(p)
+	case !p.transB && small:
+		return c.directMethod(p)
+	case !p.transB && p.m <= 256 && p.n <= 1024:
+		return c.streamMethod(p)
 	default:
-		return c.denseProduct(s, p)
+		return c.packedMethod(s, p)
 	}
 }
 
-// grid cuts a result into tasks of whole units of rows and columns, and each task into blocks.
-type grid struct {
-	rowUnit, colUnit     int
-	blockRows, blockCols int
-	byColumns            bool // prefer tasks of columns, which share a; otherwise they share b
-}
-
-// cover completes a product's stage. For each strip of columns in a task it calls start, which may be
-// nil, and then compute for each block down the strip.
-func (c *compiler) cover(s stage, p product, g grid, start func(b block, s scratch), compute func(b block, s scratch)) stage {
-	rowUnits, colUnits := divUp(p.m, g.rowUnit), divUp(p.n, g.colUnit)
-	var down, across int
-	if pieces := c.pieces(s.cost); g.byColumns {
-		across = min(colUnits, pieces)
-		down = min(rowUnits, divUp(c.share(s.cost), across))
-	} else {
-		down = min(rowUnits, pieces)
-		across = min(colUnits, divUp(c.share(s.cost), down))
-	}
+// multiply makes the stage of a product.
+func (c *compiler) multiply(p product) stage {
+	s := stage{name: p.name}
+	m := c.method(&s, &p)
 	var resultAt span
 	if p.out.Data == nil {
-		resultAt = s.reserve(min(g.blockRows, p.m) * min(g.blockCols, p.n))
+		resultAt = s.reserve(min(m.rows, p.m) * min(m.cols, p.n))
 	}
-	s.tasks = down * across
-	s.run = func(task int, s scratch) {
-		top, bottom := part(task%down, down, rowUnits)
-		left, right := part(task/down, across, colUnits)
-		top, bottom = top*g.rowUnit, min(bottom*g.rowUnit, p.m)
-		left, right = left*g.colUnit, min(right*g.colUnit, p.n)
-		for col := left; col < right; col += g.blockCols {
-			cols := min(g.blockCols, right-col)
-			if start != nil {
-				start(block{row: top, col: col, rows: bottom - top, cols: cols}, s)
+	colUnit := max(c.Panel, cacheLine)
+	rowUnits, colUnits := divUp(p.m, m.rowUnit), divUp(p.n, colUnit)
+	s.most = divUp(p.m, tileRows) * colUnits
+	if p.batched && !m.byColumns {
+		s.axis, s.most = byRows, max(min(p.m, c.threads), p.m/(2*tileRows))
+	}
+	axis := s.axis
+	s.run = func(piece piece, s scratch) {
+		var top, bottom, left, right int
+		switch {
+		case axis == byRows:
+			top, bottom = piece.of(p.m, 1)
+			right = p.n
+		case m.byColumns:
+			from, to, minor := piece.split(colUnits)
+			left, right = from*colUnit, min(to*colUnit, p.n)
+			top, bottom = minor.of(p.m, m.rowUnit)
+		default:
+			from, to, minor := piece.split(rowUnits)
+			top, bottom = from*m.rowUnit, min(to*m.rowUnit, p.m)
+			left, right = minor.of(p.n, colUnit)
+		}
+		m.cover(&p, block{row: top, col: left, rows: bottom - top, cols: right - left}, resultAt, s)
+	}
+	return s
+}
+
+// cover finds a part of the product, block by block.
+func (m *method) cover(p *product, part block, resultAt span, s scratch) {
+	bottom, right := part.row+part.rows, part.col+part.cols
+	for col := part.col; col < right && part.rows > 0; col += m.cols {
+		cols := min(m.cols, right-col)
+		if m.start != nil {
+			m.start(block{row: part.row, col: col, rows: part.rows, cols: cols}, s)
+		}
+		for row := part.row; row < bottom; row += m.rows {
+			b := block{p.out.From(row, col), row, col, min(m.rows, bottom-row), cols}
+			if b.Data == nil {
+				b.Matrix = s.matrix(resultAt, cols)
 			}
-			for row := top; row < bottom; row += g.blockRows {
-				b := block{p.out.From(row, col), row, col, min(g.blockRows, bottom-row), cols}
-				if b.Data == nil {
-					b.Matrix = s.matrix(resultAt, cols)
-				}
-				compute(b, s)
-				if p.finish != nil {
-					p.finish(b)
-				}
+			m.compute(b, s)
+			if p.finish != nil {
+				p.finish(b)
 			}
 		}
 	}
-	return s
 }
 
 // target says where a block goes, for the terms of its sums from one up to another.
@@ -124,80 +153,95 @@ func (p *product) target(b block, from, to int) simd.Target {
 	return t
 }
 
-// denseProduct keeps b, or a panel of it, in the L2 cache, and runs all the rows of a past it.
-func (c *compiler) denseProduct(s stage, p product) stage {
+// terms returns a function that adds the terms from one up to another to a block, given those rows of b.
+func (c *compiler) terms(p *product) func(out block, from, to int, b simd.Matrix, ahead simd.Ahead) {
 	rows, cols := offsets(p.m, p.a.Stride), offsets(p.k, 1)
 	if p.transA {
 		rows, cols = offsets(p.m, 1), offsets(p.k, p.a.Stride)
 	}
-	g := grid{rowUnit: 2, colUnit: c.Panel, blockRows: p.m, blockCols: p.n}
-	depth, pack := p.k, p.transB
-	switch {
-	case p.k*p.n <= farCache:
-		g.blockRows = max(6, nearCache/p.n/tileRows*tileRows)
-		g.byColumns = p.n > 2*p.m
-		depth = min(p.k, 1024)
-	case p.m < 6 && !p.transB: // b is used once, so it is best read in order
-		g.byColumns, depth = true, 16
-	default:
-		depth = divUp(p.k, divUp(p.k, 1024))
-		g.byColumns, g.blockCols, pack = true, c.Panel*max(1, farCache/depth/c.Panel/2), true
+	return func(out block, from, to int, b simd.Matrix, ahead simd.Ahead) {
+		a := simd.Table{Data: p.a.Data, Rows: rows[out.row:][:out.rows], Cols: cols[from:to]}
+		c.Dense(p.target(out, from, to), a, b, ahead)
 	}
-	if !pack {
-		return c.cover(s, p, g, nil, func(b block, _ scratch) {
-			for k := 0; k < p.k; k += depth {
-				end := min(k+depth, p.k)
-				a := simd.Table{Data: p.a.Data, Rows: rows[b.row:][:b.rows], Cols: cols[k:end]}
-				c.Dense(p.target(b, k, end), a, p.b.From(k, b.col), simd.Ahead{})
-			}
-		})
-	}
+}
 
-	width := roundUp(min(g.blockCols, p.n), cacheLine)
+// nearRows is the number of rows of some width that suits the L1 cache and the kernel's tiles.
+func nearRows(cols int) int { return max(6, nearCache/cols/tileRows*tileRows) }
+
+// directMethod suits a b that fits in the L2 cache as it is.
+func (c *compiler) directMethod(p *product) method {
+	add := c.terms(p)
+	return method{rowUnit: cacheLine, rows: nearRows(p.n), cols: p.n, compute: func(b block, _ scratch) {
+		for k := 0; k < p.k; k += longestSum {
+			add(b, k, min(k+longestSum, p.k), p.b.From(k, b.col), simd.Ahead{})
+		}
+	}}
+}
+
+// streamMethod suits a large b that few rows use. It reads b once, in order, and fetches each band of
+// rows while it works on the one before.
+func (c *compiler) streamMethod(p *product) method {
+	add, depth := c.terms(p), min(farCache/p.n, 8*p.m, longestSum)
+	return method{byColumns: true, rowUnit: tileRows, rows: p.m, cols: p.n, compute: func(b block, _ scratch) {
+		for k := 0; k < p.k; k += depth {
+			var ahead simd.Ahead
+			if k+depth < p.k && b.cols == p.n {
+				turns := divUp(b.rows, 6) * divUp(b.cols, c.Panel)
+				ahead = simd.Ahead{Data: p.b.From(k+depth, 0).Data, Pace: min(divUp(4*p.b.Stride, turns), 4*cacheLine)}
+			}
+			add(b, k, min(k+depth, p.k), p.b.From(k, b.col), ahead)
+		}
+	}}
+}
+
+// packedMethod copies a panel of b to where it stays in the L2 cache, and runs all the rows of a past it.
+func (c *compiler) packedMethod(s *stage, p *product) method {
+	add, depth := c.terms(p), divUp(p.k, divUp(p.k, longestSum))
+	width := min(roundUp(p.n, cacheLine), max(1, farCache/depth/c.Panel)*c.Panel)
 	packedAt := s.reserve(depth * width)
-	packFrom := func(b block, k, end int, s scratch) {
+	pack := func(b block, from, to int, s scratch) {
 		if p.transB {
-			c.Transpose(s.matrix(packedAt, width), p.b.From(b.col, k), b.cols, end-k)
+			c.Transpose(s.matrix(packedAt, width), p.b.From(b.col, from), b.cols, to-from)
 		} else {
-			c.Copy(s.matrix(packedAt, width), p.b.From(k, b.col), end-k, b.cols)
+			c.Copy(s.matrix(packedAt, width), p.b.From(from, b.col), to-from, b.cols)
 		}
 	}
-	var start func(block, scratch)
+	m := method{byColumns: width < p.n, rowUnit: tileRows, rows: p.m, cols: width}
 	if depth == p.k {
-		start = func(b block, s scratch) { packFrom(b, 0, p.k, s) }
-	} else {
-		g.blockRows = p.m
+		m.rows = nearRows(width)
+		m.start = func(strip block, s scratch) { pack(strip, 0, p.k, s) }
 	}
-	return c.cover(s, p, g, start, func(b block, s scratch) {
+	m.compute = func(b block, s scratch) {
 		for k := 0; k < p.k; k += depth {
 			end := min(k+depth, p.k)
-			if start == nil {
-				packFrom(b, k, end, s)
+			if depth < p.k {
+				pack(b, k, end, s)
 			}
-			a := simd.Table{Data: p.a.Data, Rows: rows[b.row:][:b.rows], Cols: cols[k:end]}
-			c.Dense(p.target(b, k, end), a, s.matrix(packedAt, width), simd.Ahead{})
+			add(b, k, end, s.matrix(packedAt, width), simd.Ahead{})
 		}
-	})
+	}
+	return m
 }
 
-// dotProduct suits a transposed b that too few rows of a use to pay for turning it round.
-func (c *compiler) dotProduct(s stage, p product) stage {
-	g := grid{rowUnit: p.m, colUnit: cacheLine, blockRows: max(5, farCache/p.k), blockCols: 256, byColumns: true}
-	return c.cover(s, p, g, nil, func(b block, _ scratch) {
-		c.Dots(b.Matrix, p.a.From(b.row, 0), p.b.From(b.col, 0), b.rows, b.cols, p.k)
-	})
+// dotMethod suits a transposed b that too few rows use to pay for turning it round.
+func (c *compiler) dotMethod(p *product) method {
+	return method{
+		byColumns: p.k*p.n > farCache, rowUnit: tileRows, rows: max(5, farCache/p.k), cols: 256,
+		compute: func(b block, _ scratch) {
+			c.Dots(b.Matrix, p.a.From(b.row, 0), p.b.From(b.col, 0), b.rows, b.cols, p.k)
+		},
+	}
 }
 
-// sparseProduct lists the rows of a without their zeros, a block at a time.
-func (c *compiler) sparseProduct(s stage, p product) stage {
-	s.name += "-sparse"
-	g := grid{rowUnit: 1, colUnit: 4 * c.Lanes, blockRows: cacheLine, blockCols: p.n, byColumns: p.m < cacheLine}
+// sparseMethod lists the rows of a without their zeros, a block at a time.
+func (c *compiler) sparseMethod(s *stage, p *product) method {
+	m := method{byColumns: p.m < cacheLine, rowUnit: cacheLine, rows: max(1, min(p.m, farCache/p.k)), cols: p.n}
 	var turnedAt span
 	if p.transA {
-		g.rowUnit, turnedAt = cacheLine, s.reserve(cacheLine*roundUp(p.k, cacheLine))
+		m.rows, turnedAt = cacheLine, s.reserve(cacheLine*roundUp(p.k, cacheLine))
 	}
-	listsAt := s.reserveLists(min(g.blockRows, p.m), p.k)
-	return c.cover(s, p, g, nil, func(b block, s scratch) {
+	listsAt := s.reserveLists(m.rows, p.k)
+	m.compute = func(b block, s scratch) {
 		var a simd.Matrix
 		if p.transA {
 			a = s.matrix(turnedAt, roundUp(p.k, cacheLine))
@@ -208,5 +252,6 @@ func (c *compiler) sparseProduct(s stage, p product) stage {
 		lists := s.lists(listsAt, b.rows)
 		c.Compress(lists, a, p.k)
 		c.Sparse(p.target(b, 0, p.k), lists, p.b.From(0, b.col))
-	})
+	}
+	return m
 }

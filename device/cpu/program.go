@@ -32,8 +32,6 @@ type compiler struct {
 	prologue []func()
 }
 
-func (c *compiler) add(stages ...stage) { c.stages = append(c.stages, stages...) }
-
 func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 	c := &compiler{Set: p.kernels, values: host.Bind(plan), threads: p.team.Size()}
 	for _, op := range c.fuse(plan) {
@@ -45,14 +43,14 @@ func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 	prog := &program{processor: p, prologue: c.prologue}
 	spaces := make([]scratch, c.threads)
 	for _, s := range c.stages {
-		threads := min(c.share(s.cost), s.tasks)
+		threads, pieces := s.cut(c.threads)
 		for i := range threads {
 			if len(spaces[i]) < s.scratch {
 				spaces[i] = floats(s.scratch)
 			}
 		}
-		run := func(task, thread int) { s.run(task, spaces[thread]) }
-		prog.jobs = append(prog.jobs, job{s.name, run, s.tasks, threads})
+		run := func(task, thread int) { s.run(piece{task, pieces}, spaces[thread]) }
+		prog.jobs = append(prog.jobs, job{s.name, run, pieces, threads})
 		prog.cost += s.cost
 	}
 	return prog, nil

@@ -6,63 +6,80 @@ import (
 	"github.com/kiln/kiln/device/chain"
 )
 
-// train adds the stages of a whole training step. No weight's gradient is ever stored: the optimizer
-// takes each piece as it is made.
-func (c *compiler) train(net *chain.Net) {
-	t := net.Training
-	o, labels := c.optimizer(net.Layers[0].UpdateWeights), c.labels(t.Labels)
-	losses := floats(net.Batch * t.Objective.Models)
-	scorer := func(s *stage) *scorer {
-		sc := c.scorer(s, t.Objective, labels.batch)
-		sc.losses, sc.grad = losses, t.Scale
-		return sc
-	}
+// trainer holds what the stages of a training step share.
+type trainer struct {
+	*compiler
+	*chain.Training
+	optimizer *optimizer
+	labels    *labels
+	losses    []float32
 
-	c.add(serial("schedule", o.prepare))
-	if c.narrow(net) {
-		c.trainNarrow(net, o, labels, scorer)
-	} else {
-		layers := c.forward(net, labels)
-		last, s := layers[len(layers)-1], stage{name: "loss"}
-		sc := scorer(&s)
-		c.add(c.over(s, len(losses), cacheLine, func(from, to int, s scratch) {
-			sc.score(last.grad.Data, last.out.Data, from, to, s)
-		}))
-		c.backward(layers, net.Batch, o)
+	// updates wait until the gradient has gone all the way down, and then run as one stage.
+	updates []stage
+}
+
+// train adds the stages of a whole training step. No dense layer's gradient is ever stored: the
+// optimizer takes each block as it is made.
+func (c *compiler) train(net *chain.Net) {
+	t := &trainer{
+		compiler: c, Training: net.Training, optimizer: c.optimizer(net.Layers[0].UpdateWeights),
+		labels: c.labels(net.Training.Labels), losses: floats(net.Batch * net.Training.Objective.Models),
 	}
-	tally, step := c.tally(t.Tally, losses), c.values.Counter(t.Step)
+	c.add(serial("schedule", t.optimizer.prepare))
+	if narrow(net) {
+		c.trainNarrow(net, t)
+	} else {
+		t.backward(c.forward(net, t.labels))
+	}
+	tally, step := c.tally(t.Tally, t.losses), c.values.Counter(t.Step)
 	c.add(serial("tally", func() {
 		tally()
 		*step++
 	}))
 }
 
-func (c *compiler) backward(layers []*layer, batch int, o *optimizer) {
+func (t *trainer) scorer(s *stage) *scorer {
+	sc := t.compiler.scorer(s, t.Objective, t.labels.batch)
+	sc.losses, sc.grad = t.losses, t.Scale
+	return sc
+}
+
+func (t *trainer) backward(layers []*layer) {
+	last, models, s := layers[len(layers)-1], t.Objective.Models, stage{name: "loss", axis: byRows}
+	sc := t.scorer(&s)
+	t.add(s.over(t.Objective.Rows, 1, func(from, to int, s scratch) {
+		sc.score(last.grad.Data, last.out.Data, from*models, to*models, s)
+	}))
 	for i, l := range slices.Backward(layers) {
 		var below *layer
 		if i > 0 {
 			below = layers[i-1]
 		}
-		weights, bias := c.parameter(l.UpdateWeights, o), c.parameter(l.UpdateBias, o)
+		weights, bias := t.parameter(l.UpdateWeights, t.optimizer), t.parameter(l.UpdateBias, t.optimizer)
 		if l.Conv != nil {
-			c.convBackward(l, below, weights, bias)
+			t.convBackward(l, below, weights, bias)
 		} else {
-			c.denseBackward(l, below, batch, weights, bias)
+			t.denseBackward(l, below, weights, bias)
 		}
+	}
+	for _, s := range t.updates {
+		s.axis = byWeights
+		t.add(s)
 	}
 }
 
-func (c *compiler) denseBackward(l, below *layer, batch int, weights, bias *parameter) {
+func (t *trainer) denseBackward(l, below *layer, weights, bias *parameter) {
+	batch := t.Objective.Rows
 	if below != nil {
-		c.add(c.multiply(product{
-			name: "dense-input-grad", m: batch, n: l.Inputs, k: l.Outputs,
+		t.add(t.multiply(product{
+			name: "dense-input-grad", m: batch, n: l.Inputs, k: l.Outputs, batched: true,
 			a: l.grad, b: matrix(weights.weights, l.Outputs), transB: true,
 			out: below.grad, finish: below.deactivate,
 		}))
 	}
-	update := c.multiply(product{
+	update := t.multiply(product{
 		name: "dense-update", m: l.Inputs, n: l.Outputs, k: batch,
-		a: l.in, transA: true, density: l.density, b: l.grad,
+		a: l.in, transA: true, sparse: l.density < 0.45 && l.Outputs >= 4*t.Lanes, b: l.grad,
 		finish: func(b block) {
 			if b.cols == l.Outputs {
 				weights.apply(b.row*b.cols, b.Data[:b.rows*b.cols])
@@ -73,18 +90,19 @@ func (c *compiler) denseBackward(l, below *layer, batch int, weights, bias *para
 			}
 		},
 	})
-	c.add(beside(update, c.total("bias", partials{l.grad, batch}, 0, l.Outputs, bias.apply)))
+	t.updates = append(t.updates, t.fetching(update, l.grad.Data), t.total("bias-update", partials{l.grad, batch}, 0, l.Outputs, bias.apply))
 }
 
-func (c *compiler) convBackward(l, below *layer, weights, bias *parameter) {
+func (t *trainer) convBackward(l, below *layer, weights, bias *parameter) {
 	v, g := l.conv, convGrad{x: l.in, filter: weights.weights, grad: l.grad.Data, choices: l.choices}
 	if below != nil {
-		c.inputGrad(v, g, below.grad, below.deactivate)
+		t.inputGrad(v, g, below.grad, below.deactivate)
 	}
 	if v.pool > 2 {
-		g.grad, v.pool = c.unpool(v.pooling(), g.grad, g.choices), 1
+		g.grad, v.pool = t.unpool(v.pooling(), g.grad, g.choices), 1
 	}
-	s, sums := c.filterGrad(v, g)
+	s, sums := t.filterGrad(v, g)
+	t.add(s)
 	n := len(weights.weights)
-	c.add(s, beside(c.total("conv-update", sums, 0, n, weights.apply), c.total("bias", sums, n, l.Outputs, bias.apply)))
+	t.updates = append(t.updates, t.total("conv-update", sums, 0, n, weights.apply), t.total("bias-update", sums, n, l.Outputs, bias.apply))
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // warp sets each image in a frame of Fill, and samples it a channel at a time.
-func (c *compiler) warp(op device.Warp) {
+func (c *compiler) warp(op device.Warp, axis axis) {
 	out, x, step := c.images(op.Out, op.Images), c.images(op.X, op.Images), c.values.Counter(op.Step)
 	pixels, width, line := op.Height*op.Width, op.Width*op.Channels, (op.Width+2)*op.Channels
 	frameLen, planeLen := roundUp((op.Height+2)*line, cacheLine), roundUp(pixels, cacheLine)
@@ -16,10 +16,10 @@ func (c *compiler) warp(op device.Warp) {
 		xs[i], ys[i] = float32(i%op.Width), float32(i/op.Width)
 	}
 
-	s := stage{name: "warp", cost: 4 * op.Len()}
+	s := stage{name: "warp", axis: axis, cost: 4 * op.Len()}
 	frameAt, quadsAt := s.reserve(frameLen+line+op.Channels), s.reserve(4*frameLen)
 	planesAt := s.reserve(op.Channels * planeLen)
-	c.add(c.over(s, op.Batch, 1, func(from, to int, s scratch) {
+	c.add(s.over(op.Batch, 1, func(from, to int, s scratch) {
 		frame, quads, planes := s.floats(frameAt), s.floats(quadsAt), s.matrix(planesAt, planeLen)
 		fill(frame, op.Fill)
 		for n := from; n < to; n++ {

@@ -7313,7 +7313,17 @@ loop1:
 	VMOVUPS      Z1, (DX)(R9*4)
 	VBROADCASTSS step_Factor+144(FP), Z5
 	VMULPS       Z4, Z5, Z4
-	VSQRTPS      Z1, Z1
+	VBROADCASTSS x00800000<>+0(SB), Z5
+	VMAXPS       Z1, Z5, Z5
+	VBROADCASTSS x7f7fffff<>+0(SB), Z6
+	VMINPS       Z5, Z6, Z5
+	VRSQRT14PS   Z5, Z5
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z5, Z1, Z5
+	VBROADCASTSS xbf000000<>+0(SB), Z6
+	VBROADCASTSS x3fc00000<>+0(SB), Z7
+	VFMADD213PS  Z7, Z6, Z5
+	VMULPS       Z5, Z1, Z1
 	VBROADCASTSS step_Epsilon+164(FP), Z5
 	VADDPS       Z5, Z1, Z1
 	VDIVPS       Z1, Z4, Z1
@@ -7365,7 +7375,17 @@ test2:
 	VMOVUPS      Z1, K1, (DX)(R9*4)
 	VBROADCASTSS step_Factor+144(FP), Z5
 	VMULPS       Z4, Z5, Z4
-	VSQRTPS      Z1, Z1
+	VBROADCASTSS x00800000<>+0(SB), Z5
+	VMAXPS       Z1, Z5, Z5
+	VBROADCASTSS x7f7fffff<>+0(SB), Z6
+	VMINPS       Z5, Z6, Z5
+	VRSQRT14PS   Z5, Z5
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z5, Z1, Z5
+	VBROADCASTSS xbf000000<>+0(SB), Z6
+	VBROADCASTSS x3fc00000<>+0(SB), Z7
+	VFMADD213PS  Z7, Z6, Z5
+	VMULPS       Z5, Z1, Z1
 	VBROADCASTSS step_Epsilon+164(FP), Z5
 	VADDPS       Z5, Z1, Z1
 	VDIVPS       Z1, Z4, Z1
@@ -7377,6 +7397,15 @@ test2:
 skip3:
 	VZEROUPPER
 	RET
+
+DATA x7f7fffff<>+0(SB)/4, $0x7f7fffff
+GLOBL x7f7fffff<>(SB), RODATA|NOPTR, $4
+
+DATA xbf000000<>+0(SB)/4, $0xbf000000
+GLOBL xbf000000<>(SB), RODATA|NOPTR, $4
+
+DATA x3fc00000<>+0(SB)/4, $0x3fc00000
+GLOBL x3fc00000<>(SB), RODATA|NOPTR, $4
 
 // func denseAVX2(t Target, a Table, b Matrix, ahead Ahead)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+

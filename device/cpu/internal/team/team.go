@@ -28,9 +28,9 @@ type Team struct {
 	callers atomic.Int32 // between Join and Leave
 	led     atomic.Bool  // whether one of them has the helpers
 
-	_          [cacheLines]byte
-	unfinished atomic.Int32 // tasks of the current job
-	_          [cacheLines]byte
+	_      [cacheLines]byte
+	helped atomic.Int64 // tasks that the helpers have ever finished
+	_      [cacheLines]byte
 }
 
 // cacheLines keeps fields apart, allowing for processors that fetch lines in pairs.
@@ -41,7 +41,8 @@ type member struct {
 	// replaced, until that task is reported.
 	run    atomic.Uint64 // the tasks left: the first in the upper half, the end in the lower
 	job    Task
-	width  int // the number of threads in the job
+	width  int // the number of threads that it may take tasks from, its own included
+	_      [cacheLines]byte
 	asleep atomic.Bool
 	bell   chan struct{}
 	_      [cacheLines]byte
@@ -64,8 +65,9 @@ func (t *Team) Close() { t.dismiss.Do(func() { close(t.closed) }) }
 
 // Caller is a goroutine's hold on a team. The zero Caller works alone.
 type Caller struct {
-	team  *Team
-	leads bool
+	team   *Team
+	leads  bool
+	helped int64 // the team's count when the last job ended
 }
 
 // Join starts a series of jobs. One caller at a time has the helpers, less one for each other caller,
@@ -98,15 +100,17 @@ func (c *Caller) Do(job Task, tasks, threads int) {
 		return
 	}
 	t := c.team
-	t.unfinished.Store(int32(tasks))
 	for i := threads - 1; i >= 0; i-- {
 		m := &t.members[i]
-		m.job, m.width = job, threads
+		// With one task each, only the caller looks for one that is left over: looking is not free.
+		if m.job, m.width = job, threads; tasks == threads && i > 0 {
+			m.width = 1
+		}
 		m.run.Store(uint64(i*tasks/threads)<<32 | uint64((i+1)*tasks/threads))
 		m.wake()
 	}
-	t.work(0)
-	t.await(0, func() bool { return t.unfinished.Load() == 0 }, nil)
+	c.helped += int64(tasks - t.work(0))
+	t.await(0, func() bool { return t.helped.Load() == c.helped }, nil)
 }
 
 // recruit returns the number of threads that the caller may have, of those that it wants.
@@ -119,7 +123,7 @@ func (c *Caller) recruit(wanted int) int {
 		if t.led.Load() || !t.led.CompareAndSwap(false, true) {
 			return 1
 		}
-		c.leads = true
+		c.leads, c.helped = true, t.helped.Load()
 		t.hire.Do(func() {
 			for i := 1; i < t.Size(); i++ {
 				go t.help(i)
@@ -131,13 +135,13 @@ func (c *Caller) recruit(wanted int) int {
 
 func (t *Team) help(thread int) {
 	for t.await(thread, t.members[thread].hasTasks, t.closed) {
-		t.work(thread)
+		t.helped.Add(int64(t.work(thread)))
+		t.members[0].wake()
 	}
 }
 
-// work runs the thread's own tasks, then others', and reports them.
-func (t *Team) work(thread int) {
-	done := 0
+// work runs the thread's own tasks, then others', and returns the number.
+func (t *Team) work(thread int) (done int) {
 	own := &t.members[thread]
 	for task, ok := own.take(true); ok; task, ok = own.take(true) {
 		own.job(task, thread)
@@ -146,7 +150,7 @@ func (t *Team) work(thread int) {
 	// A helper that holds no task is not holding the job open: the next, which may have no place for
 	// it, could start at any time.
 	if done == 0 && thread != 0 {
-		return
+		return 0
 	}
 	for i, width := 1, own.width; i < width; i++ {
 		other := &t.members[(thread+i)%width]
@@ -155,9 +159,7 @@ func (t *Team) work(thread int) {
 			done++
 		}
 	}
-	if t.unfinished.Add(int32(-done)) == 0 && thread != 0 {
-		t.members[0].wake()
-	}
+	return done
 }
 
 func (m *member) hasTasks() bool {
@@ -202,10 +204,11 @@ func (t *Team) await(thread int, ready func() bool, stop <-chan struct{}) bool {
 func spin(ready func() bool) bool {
 	var start time.Time
 	for {
-		for range 2000 {
+		for range 200 {
 			if ready() {
 				return true
 			}
+			pause()
 		}
 		if start.IsZero() {
 			start = time.Now()

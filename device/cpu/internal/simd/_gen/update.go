@@ -34,7 +34,7 @@ func (v isa) updates() {
 		g := accumulate(s.g, step("Coupled"), s.decay)
 		mean := average(s.first, s.m, "Beta1", v.mul(step("Gain1"), g))
 		square := average(s.second, s.m, "Beta2", v.mul(v.mul(step("Gain2"), g), g))
-		move := v.div(v.mul(step("Factor"), mean), v.add(v.op1(VSQRTPS, square), step("Epsilon")))
+		move := v.div(v.mul(step("Factor"), mean), v.add(v.root(square), step("Epsilon")))
 		return accumulate(move, step("Decoupled"), s.decay)
 	})
 }
