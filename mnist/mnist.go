@@ -32,6 +32,7 @@ func Load() (data.Splits, error) {
 		Train:      train.Slice(ValidationRows, train.Len()),
 		Validation: train.Slice(0, ValidationRows),
 		Test:       test,
+		Name:       "mnist",
 	}, nil
 }
 
@@ -62,7 +63,7 @@ func part(prefix string) (*data.Dataset, error) {
 		labels[i] = int32(digit)
 	}
 	return &data.Dataset{
-		Encoding: data.Encoding{Shape: []int{28, 28, 1}, Pixels: true},
+		Encoding: data.Encoding{Shape: []int{28, 28, 1}, Pixels: true, FitDigits: true},
 		Classes:  []string{"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"},
 		Pixels:   pixels,
 		Labels:   labels,

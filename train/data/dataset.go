@@ -1,6 +1,19 @@
 // Package data holds labelled rows in the form that a model trains on, and the encoding that turns
 // a user's tables, arrays and images into such rows.
+//
+// Package read makes data sets from files. To make one from memory, use [FromTensors], [FromFeatures]
+// or [FromPixels], and then [Prepare].
 package data
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/kiln/kiln/train/internal/memory"
+)
 
 // Dataset is labelled rows, already encoded. Exactly one of Pixels and Features holds them, one
 // after another, with an image's values in the order row, column, channel.
@@ -19,6 +32,11 @@ const Unseen = -1
 // may be nil.
 type Splits struct {
 	Train, Validation, Test *Dataset
+
+	// Name is that of a named set, such as "mnist", and empty for a user's own data.
+	Name string
+	// Photos is set when the rows came from image files.
+	Photos bool
 }
 
 // Len is the number of rows, and 0 for a nil data set.
@@ -47,4 +65,54 @@ func (d *Dataset) Slice(from, to int) *Dataset {
 		part.Features = d.Features[from*width : to*width]
 	}
 	return &part
+}
+
+// Validate checks that the fields agree with each other.
+func (d *Dataset) Validate() error {
+	if d.Len() == 0 {
+		return errors.New("the data set has no rows")
+	}
+	if err := d.Encoding.Validate(); err != nil {
+		return err
+	}
+	kind, values, others := "Features", len(d.Features), len(d.Pixels)
+	if d.Encoding.Pixels {
+		kind, values, others = "Pixels", others, values
+	}
+	if want := d.Len() * d.Encoding.Width(); values != want || others != 0 {
+		return fmt.Errorf("%d rows of shape %v need %d values, all in %s, but it has %d", d.Len(), d.Encoding.Shape, want, kind, values)
+	}
+	for row, label := range d.Labels {
+		if label < Unseen || int(label) >= len(d.Classes) {
+			return fmt.Errorf("row %d has label %d, but there are %d classes", row+1, label, len(d.Classes))
+		}
+	}
+	return nil
+}
+
+// Fingerprint is a checksum of the rows, their order, their labels and their scaling, for telling
+// whether data has changed. It is the same whichever file format they came from, and empty for a
+// nil data set.
+func (d *Dataset) Fingerprint() string {
+	if d == nil {
+		return ""
+	}
+	// Processors compute these two at the speed of memory. Together they give 64 bits.
+	first, second := crc32.NewIEEE(), crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	both, e := io.MultiWriter(first, second), d.Encoding
+	fmt.Fprintf(both, "%v %q", e.Shape, d.Classes)
+	for _, raw := range [][]byte{memory.Bytes(e.Mean), memory.Bytes(e.Deviation), memory.Bytes(d.Labels), d.Pixels, memory.Bytes(d.Features)} {
+		for piece := range slices.Chunk(raw, 1<<17) {
+			_, _ = both.Write(piece) // a hash never fails
+		}
+	}
+	return fmt.Sprintf("%08x%08x", first.Sum32(), second.Sum32())
+}
+
+// raw is the memory of the rows.
+func (d *Dataset) raw() []byte {
+	if d.Encoding.Pixels {
+		return d.Pixels
+	}
+	return memory.Bytes(d.Features)
 }
