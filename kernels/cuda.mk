@@ -1,0 +1,48 @@
+# The CUDA targets of the top-level Makefile, which gives GO, BUILD_FLAGS and the target cpu.
+
+# The architectures that get machine code. Fewer build sooner: make gpu CUDA_ARCHS=90
+CUDA_ARCHS ?= 75 80 90 100 120
+CUDA_TESTS ?= ./device/cuda/...
+GOLANGCI_LINT ?= golangci-lint
+
+# Makes targets of kernels/build.mk with the toolkit that is in the shell's variable root.
+cuda_make = $(MAKE) --no-print-directory -f kernels/build.mk CUDA_ROOT="$$root" CUDA_ARCHS='$(CUDA_ARCHS)'
+with_toolkit = root=$$(sh kernels/toolkit.sh) && $(cuda_make)
+with_flags = . build/cuda/env &&
+
+.PHONY: gpu cuda-kernels env emulator test-cuda vet-cuda lint-cuda kernel-report
+
+# toolkit.sh exits with 3 when it has no toolkit and the machine has no use for one.
+gpu:
+	@if root=$$(sh kernels/toolkit.sh); then \
+	    $(cuda_make) kernels && $(with_flags) $(GO) build $(BUILD_FLAGS) -tags cuda -o bin/train ./cmd/train; \
+	else \
+	    [ $$? = 3 ] && $(MAKE) --no-print-directory cpu; \
+	fi
+
+cuda-kernels:
+	@$(with_toolkit) kernels >&2
+
+env: cuda-kernels
+	@cat build/cuda/env
+
+emulator:
+	@$(with_toolkit) emulator
+
+# The tests named TestStandIn… make the driver misbehave, so a real card runs only the others.
+test-cuda:
+	@$(with_toolkit) kernels emulator
+	$(with_flags) LD_LIBRARY_PATH="$(CURDIR)/build/emulator" $(GO) test -tags cuda -count=1 $(TEST_FLAGS) $(CUDA_TESTS)
+	@if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then \
+	    echo 'Again, on the GPU:'; \
+	    $(with_flags) $(GO) test -tags cuda -count=1 -skip '^TestStandIn' $(TEST_FLAGS) $(CUDA_TESTS); \
+	fi
+
+vet-cuda: cuda-kernels
+	$(with_flags) $(GO) vet -tags cuda ./...
+
+lint-cuda: cuda-kernels
+	$(with_flags) $(GOLANGCI_LINT) run --allow-parallel-runners --build-tags cuda
+
+kernel-report:
+	@$(with_toolkit) report
