@@ -1,0 +1,72 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"errors"
+	"fmt"
+
+	"gorgonia.org/cu"
+
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/chain"
+)
+
+func (g *gpu) Load(plan *device.Plan) (device.Program, error) {
+	net := chain.Match(plan)
+	if net == nil || !canFuse(net) {
+		return g.build(plan, nil)
+	}
+	err := g.selfCheck(plan, net)
+	if err == nil {
+		return g.build(plan, net)
+	}
+	if !errors.Is(err, errFastPath) && !errors.Is(err, errOutOfMemory) {
+		return nil, err
+	}
+	program, plainErr := g.build(plan, nil)
+	if plainErr == nil {
+		g.note(fmt.Sprintf("using the plain kernels on %s, which are slower, after checking the fused ones: %v", g.id(), err))
+	}
+	return program, plainErr
+}
+
+// build makes the program for a plan: on a fast path if it is given the plan's net, and otherwise on the
+// plain kernels.
+func (g *gpu) build(plan *device.Plan, net *chain.Net) (program device.Program, err error) {
+	err = g.use(func() error {
+		stream, err := cu.MakeStream(cu.NonBlocking)
+		if err != nil {
+			return failed("cuStreamCreate", err)
+		}
+		b := &builder{resources: &resources{gpu: g, stream: stream}, plan: plan, values: map[device.Value]address{}}
+		g.mutex.Lock()
+		g.programs[b.resources] = true
+		g.mutex.Unlock()
+
+		built := b.program(net)
+		if b.err != nil {
+			b.release()
+			return b.err
+		}
+		program = built
+		return nil
+	})
+	return program, err
+}
+
+func (b *builder) program(net *chain.Net) device.Program {
+	switch {
+	case net == nil:
+		for _, op := range b.plan.Ops {
+			b.operation(op)
+		}
+		return b.replayed(nil, b.take())
+	case net.Training == nil:
+		return b.inference(net)
+	}
+	if team, ok := b.gpu.bestTeam(net); ok {
+		return b.persistent(net, team)
+	}
+	return b.training(net)
+}
