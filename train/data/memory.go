@@ -112,4 +112,3 @@ func finish[L comparable](d *Dataset, labels []L, name func(L) string) (*Dataset
 	}
 	return d, nil
 }
-

@@ -24,11 +24,11 @@ import (
 // Node is a value in a computation. It never changes, and any number of sessions may share it.
 type Node struct {
 	operation
-	id     uint64
-	inputs []*Node
-	shape  Shape
+	id      uint64
+	inputs  []*Node
+	shape   Shape
 	classes int // if not 0, the node is class numbers, all below this
-	err    error
+	err     error
 }
 
 // operation is all that the package knows about one kind of node.

@@ -98,7 +98,9 @@ func (w Warp) Apply(images, step *Node, seed uint64) *Node {
 }
 
 // Totals is a [device.Totals] for each of some models, which a [Tally] adds to on the device.
-func Totals(models int) *Node { return stateful("totals", totals, Shape{models}, state{element: device.Running}) }
+func Totals(models int) *Node {
+	return stateful("totals", totals, Shape{models}, state{element: device.Running})
+}
 
 // Tally keeps a run's metrics on the device.
 type Tally struct {

@@ -2,10 +2,10 @@ package graph
 
 import (
 	"cmp"
-	"strconv"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 
 	"gorgonia.org/tensor"

@@ -1,0 +1,128 @@
+package model
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/nlpodyssey/safetensors"
+	"github.com/x448/float16"
+	"gorgonia.org/tensor"
+
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/train/internal/tensors"
+)
+
+func readFile(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a file", path)
+	}
+	if err := memory.Check(path, 2*info.Size()); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// pack writes tensors as float32, and adds a checksum to the metadata.
+func pack(all map[string]*tensor.Dense, metadata map[string]string) ([]byte, error) {
+	views := map[string]safetensors.TensorView{}
+	for name, t := range all {
+		values, err := tensors.Floats(t)
+		if err == nil {
+			views[name], err = safetensors.NewTensorView(safetensors.F32, convert[uint64](t.Shape()), device.Bytes(values))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	metadata[checksumKey] = checksum(views, metadata)
+	return safetensors.Serialize(views, metadata)
+}
+
+// unpack reads a safetensors file. If Kiln wrote it, its version and checksum must be right.
+func unpack(file []byte) (all map[string]*tensor.Dense, metadata map[string]string, err error) {
+	_, header, err := safetensors.ReadMetadata(file)
+	if err != nil {
+		return nil, nil, fmt.Errorf("it is not a safetensors file, or it is cut off or damaged (%w)", err)
+	}
+	metadata = header.Metadata()
+	if text, ok := metadata[versionKey]; ok {
+		if version, err := strconv.Atoi(text); err != nil || version < 1 {
+			return nil, nil, damaged(fmt.Errorf("its format version is %q", text))
+		} else if version > FormatVersion {
+			return nil, nil, fmt.Errorf("it has format version %d, and this Kiln reads up to %d: get a newer Kiln", version, FormatVersion)
+		}
+	}
+	contents, err := safetensors.Deserialize(file)
+	if err != nil {
+		return nil, nil, damaged(err)
+	}
+	views, all := map[string]safetensors.TensorView{}, map[string]*tensor.Dense{}
+	for _, t := range contents.Tensors() {
+		views[t.Name] = t.TensorView
+		if all[t.Name], err = dense(t.TensorView); err != nil {
+			return nil, nil, fmt.Errorf("the tensor %q %w", t.Name, err)
+		}
+	}
+	if sum, ok := metadata[checksumKey]; ok && metadata[versionKey] != "" && sum != checksum(views, metadata) {
+		return nil, nil, damaged(errors.New("its checksum does not match its contents"))
+	}
+	return all, metadata, nil
+}
+
+// checksum is the CRC-32 of the other metadata values and then the tensors, each in order of name.
+func checksum(views map[string]safetensors.TensorView, metadata map[string]string) string {
+	var sum uint32
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		if key != checksumKey {
+			sum = crc32.Update(sum, crc32.IEEETable, []byte(metadata[key]))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(views)) {
+		sum = crc32.Update(sum, crc32.IEEETable, views[name].Data())
+	}
+	return fmt.Sprintf("%08x", sum)
+}
+
+var decoders = map[safetensors.DType]func([]byte) float32{
+	safetensors.F64:  func(b []byte) float32 { return float32(math.Float64frombits(binary.LittleEndian.Uint64(b))) },
+	safetensors.F16:  func(b []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(b)).Float32() },
+	safetensors.BF16: func(b []byte) float32 { return math.Float32frombits(uint32(binary.LittleEndian.Uint16(b)) << 16) },
+}
+
+func dense(view safetensors.TensorView) (*tensor.Dense, error) {
+	raw, size := view.Data(), int(view.DType().Size())
+	if len(raw) == 0 || len(view.Shape()) == 0 {
+		return nil, errors.New("is not an array of weights")
+	}
+	values := make([]float32, len(raw)/size)
+	if view.DType() == safetensors.F32 {
+		copy(device.Bytes(values), raw)
+	} else if decode := decoders[view.DType()]; decode != nil {
+		for i := range values {
+			values[i] = decode(raw[i*size:])
+		}
+	} else {
+		return nil, fmt.Errorf("is of type %v, and weights are floating-point numbers", view.DType())
+	}
+	return tensor.New(tensor.WithShape(convert[int](view.Shape())...), tensor.WithBacking(values)), nil
+}
+
+func convert[To, From int | uint64](from []From) []To {
+	to := make([]To, len(from))
+	for i, n := range from {
+		to[i] = To(n)
+	}
+	return to
+}

@@ -1,0 +1,93 @@
+package train
+
+import (
+	"gorgonia.org/tensor"
+
+	"github.com/kiln/kiln/train/graph"
+	"github.com/kiln/kiln/train/model"
+)
+
+// net is a model's layers as a graph. Linear models may stand side by side in one, as a wider layer.
+type net struct {
+	stages    model.Stages
+	sigmoid   bool
+	models    int
+	layouts   []layout
+	variables []*graph.Node // one for each layout
+}
+
+// newNet makes variables for some copies of a model, which start from its weights, or as zeros if it has none.
+func newNet(m *model.Model, copies int) (*net, error) {
+	stages, err := m.Stages()
+	if err != nil {
+		return nil, err
+	}
+	n := &net{stages: stages, sigmoid: m.Sigmoid, models: copies, layouts: layoutsOf(stages, copies)}
+	for _, l := range n.layouts {
+		if m.Weights == nil {
+			n.variables = append(n.variables, graph.Zeros(l.Name, l.onDevice...))
+			continue
+		}
+		values, err := m.Values(l.Parameter)
+		if err != nil {
+			return nil, err
+		}
+		initial := tensor.New(tensor.WithShape(l.onDevice...), tensor.WithBacking(l.toDevice(values)))
+		n.variables = append(n.variables, graph.Variable(l.Name, initial))
+	}
+	return n, nil
+}
+
+// dropper applies the dropout of stage i. Outside training it is nil.
+type dropper func(x *graph.Node, rate float32, i int) *graph.Node
+
+// logits runs a batch through the layers, to give [batch, models, outputs].
+func (n *net) logits(x *graph.Node, dropout dropper) *graph.Node {
+	next := n.variables
+	for i, s := range n.stages {
+		switch s.Kind {
+		case model.DenseKind:
+			x = graph.MatMul(graph.Reshape(x, graph.Open, s.In.Len()), next[0])
+		case model.ConvKind:
+			x = graph.Conv(x, next[0], graph.Padding(!s.Valid))
+		case model.PoolKind:
+			x = graph.MaxPool(x, s.Size)
+		case model.ReLUKind:
+			x = graph.ReLU(x)
+		case model.SigmoidKind:
+			x = graph.Sigmoid(x)
+		case model.TanhKind:
+			x = graph.Tanh(x)
+		case model.DropoutKind:
+			if dropout != nil && s.Rate > 0 {
+				x = dropout(x, s.Rate, i)
+			}
+		}
+		if s.Name != "" {
+			x, next = graph.Add(x, next[1]), next[2:]
+		}
+	}
+	return graph.Reshape(x, graph.Open, n.models, n.outputs())
+}
+
+func (n *net) outputs() int { return n.stages[len(n.stages)-1].Size }
+
+// probabilities turns one model's logits into [batch, classes].
+func (n *net) probabilities(logits *graph.Node) *graph.Node {
+	switch logits = graph.Reshape(logits, graph.Open, n.outputs()); {
+	case n.outputs() == 1:
+		return graph.Sigmoid(graph.Mul(logits, graph.Vector(-1, 1)))
+	case n.sigmoid: // each score over their sum, safe where all are tiny
+		return graph.Softmax(graph.Log(graph.Sigmoid(logits)))
+	}
+	return graph.Softmax(logits)
+}
+
+// rowFloats bounds the activations that one row leaves in a forward pass.
+func rowFloats(stages model.Stages, models int) int {
+	floats := stages[0].In.Len()
+	for _, s := range stages {
+		floats += s.Out.Len() * models * (1 + min(len(s.Name), 1)) // a bias is added in a second array
+	}
+	return floats
+}

@@ -1,0 +1,155 @@
+// Package onnx writes a model in the ONNX format, for other runtimes.
+//
+// The graph has one input, "input": any number of float32 rows as the user holds them. That is raw
+// features as N×F, or images as N×C×H×W with pixels from 0 to 255; the model's scaling is inside the
+// graph. Its outputs are "probabilities", N×classes, and then "logits".
+//
+// The metadata holds "classes" and, for a table, "columns": JSON lists that name the outputs and inputs.
+package onnx
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/kiln/kiln/train/internal/atomicfile"
+	"github.com/kiln/kiln/train/model"
+)
+
+// Opset 13 and IR version 7, of ONNX 1.8, have all that is needed, and almost every runtime reads them.
+const (
+	opset     = 13
+	irVersion = 7
+)
+
+// Save writes a model's ONNX file, whole or not at all.
+func Save(path string, m *model.Model) error {
+	file, err := Encode(m)
+	if err == nil {
+		err = atomicfile.Write(path, file)
+	}
+	if err != nil {
+		return fmt.Errorf("saving %s: %w", path, err)
+	}
+	return nil
+}
+
+// Encode gives the bytes of a model's ONNX file.
+func Encode(m *model.Model) ([]byte, error) {
+	stages, err := m.Stages()
+	if err != nil {
+		return nil, err
+	}
+	if 4*int64(stages.Count()) > math.MaxInt32-1<<26 {
+		return nil, fmt.Errorf("the model has %d parameters, and an ONNX file holds at most 2 GB", stages.Count())
+	}
+	g := &graph{last: "input"}
+	g.scale(m)
+	for _, s := range stages {
+		if err := g.layer(m, s); err != nil {
+			return nil, err
+		}
+	}
+	g.node("Identity", "logits", nil, g.last)
+	g.normalise(m)
+
+	body := g.body.text(graphName, "kiln").
+		message(graphInput, rowsOf("input", rowShape(m)...)).
+		message(graphOutput, rowsOf("probabilities", len(m.Classes))).
+		message(graphOutput, rowsOf("logits", m.Outputs()))
+	file := message(nil).number(modelIRVersion, irVersion).text(modelProducer, "kiln").
+		message(modelGraph, body).message(modelOpset, message(nil).text(opsetDomain, "").number(opsetVersion, opset))
+	for i, names := range [][]string{m.Classes, m.Encoding.Names()} {
+		if names == nil {
+			continue
+		}
+		list, err := json.Marshal(names)
+		if err != nil {
+			return nil, err
+		}
+		file = file.message(modelMetadata, message(nil).text(entryKey, [...]string{"classes", "columns"}[i]).text(entryValue, string(list)))
+	}
+	return file, nil
+}
+
+// rowShape puts an image's channels first, as ONNX has them.
+func rowShape(m *model.Model) []int {
+	shape := m.Encoding.Shape
+	if m.Encoding.Image() {
+		return []int{shape[2], shape[0], shape[1]}
+	}
+	return shape
+}
+
+// scale does to the input what the model's encoding does.
+func (g *graph) scale(m *model.Model) {
+	switch e := m.Encoding; {
+	case e.Pixels:
+		scale, shift := e.PixelScale()
+		g.then("Mul", nil, g.constant("pixel_scale", nil, scale))
+		if shift != 0 {
+			g.then("Add", nil, g.constant("pixel_shift", nil, shift))
+		}
+	case e.Mean != nil:
+		// The mean goes in two parts, since a float32 alone may miss it by much of a deviation.
+		var mean, remainder, deviation []float32
+		channels := e.Shape[len(e.Shape)-1]
+		for i := range e.Mean {
+			if pixels := len(e.Mean) / channels; e.Image() {
+				i = i%pixels*channels + i/pixels
+			}
+			high := float32(e.Mean[i])
+			mean, remainder = append(mean, high), append(remainder, float32(e.Mean[i]-float64(high)))
+			deviation = append(deviation, float32(e.Deviation[i]))
+		}
+		g.then("Sub", nil, g.constant("mean", rowShape(m), mean...))
+		g.then("Sub", nil, g.constant("mean_remainder", rowShape(m), remainder...))
+		g.then("Div", nil, g.constant("deviation", rowShape(m), deviation...))
+	}
+}
+
+func (g *graph) layer(m *model.Model, s model.Stage) error {
+	var parameters []string
+	for _, p := range (model.Stages{s}).Parameters() {
+		values, err := m.Values(p)
+		if err != nil {
+			return err
+		}
+		parameters = append(parameters, g.constant(p.Name, p.Shape, values...))
+	}
+	switch s.Kind {
+	case model.DenseKind:
+		if len(s.In) > 1 {
+			g.then("Flatten", nil)
+		}
+		g.then("Gemm", []message{integer("transB", 1)}, parameters...)
+	case model.ConvKind:
+		before, after := (s.Kernel-1)/2, s.Kernel/2
+		if s.Valid {
+			before, after = 0, 0
+		}
+		g.then("Conv", []message{integers("kernel_shape", s.Kernel, s.Kernel), integers("pads", before, before, after, after)}, parameters...)
+	case model.PoolKind:
+		g.then("MaxPool", []message{integers("kernel_shape", s.Size, s.Size), integers("strides", s.Size, s.Size)})
+	case model.ReLUKind:
+		g.then("Relu", nil)
+	case model.SigmoidKind:
+		g.then("Sigmoid", nil)
+	case model.TanhKind:
+		g.then("Tanh", nil)
+	case model.DropoutKind: // has no part in prediction
+	}
+	return nil
+}
+
+// normalise turns the logits into probabilities.
+func (g *graph) normalise(m *model.Model) {
+	if m.Outputs() == 1 {
+		g.then("Mul", nil, g.constant("both_classes", []int{2}, 0, 1))
+	} else if m.Sigmoid { // the softmax of log sigmoid(z) = −softplus(−z), which is safe where all scores are tiny
+		g.then("Neg", nil)
+		g.then("Softplus", nil)
+		g.then("Neg", nil)
+	}
+	g.node("Softmax", "probabilities", []message{integer("axis", 1)}, g.last)
+}

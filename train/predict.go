@@ -1,0 +1,241 @@
+package train
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"image"
+	"math"
+	"slices"
+	"sync"
+
+	"gorgonia.org/tensor"
+
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/train/data"
+	"github.com/kiln/kiln/train/graph"
+	"github.com/kiln/kiln/train/internal/tensors"
+	"github.com/kiln/kiln/train/model"
+)
+
+// Predictor answers with a trained model. Any number of goroutines may use it at once.
+//
+// A row is given as the user holds it: raw features, or an image's pixels from 0 to 255 in the order
+// row, column, channel. The model's own scaling is applied here.
+type Predictor struct {
+	encoding data.Encoding
+	classes  []string
+	session  *graph.Session
+	opened   device.Device // if it is the predictor's to close
+
+	input, output *graph.Node
+	sizes         []int // the batch sizes that it compiles for, rising
+
+	lock sync.Mutex
+	idle map[int][]*lane // by batch size; nil once closed
+}
+
+// lane is a compiled program with room for its rows, used by one call at a time.
+type lane struct {
+	program             *graph.Program
+	size                int
+	rows, probabilities []float32
+}
+
+// Answer is the likeliest class of one input.
+type Answer struct {
+	Class       string
+	Probability float32
+}
+
+// NewPredictor loads a model on a device, or on the CPU if that is nil.
+func NewPredictor(m *model.Model, dev device.Device) (*Predictor, error) {
+	if m.Weights == nil {
+		return nil, errors.New("the model has no weights")
+	}
+	n, err := newNet(m, 1)
+	if err != nil {
+		return nil, err
+	}
+	p := &Predictor{encoding: m.Encoding, classes: slices.Clone(m.Classes), idle: map[int][]*lane{}}
+	if dev == nil {
+		if dev, err = Open("cpu", OpenOptions{}); err != nil {
+			return nil, err
+		}
+		p.opened = dev
+	}
+	p.session = graph.NewSession(dev)
+	p.input = graph.Placeholder("rows", append([]int{graph.Open}, m.Encoding.Shape...)...)
+	p.output = n.probabilities(n.logits(p.input, nil))
+	for size, most := 1, chunkRows(n, dev.Info().Threads > 0); size <= most; size *= 2 {
+		p.sizes = append(p.sizes, size)
+	}
+	return p, nil
+}
+
+// Classes names the classes, in the order of their probabilities.
+func (p *Predictor) Classes() []string { return slices.Clone(p.classes) }
+
+// Classify gives one row's likeliest class. After the first call it allocates nothing.
+func (p *Predictor) Classify(row []float32) (Answer, error) {
+	return p.classify(func(dst []float32) error { return p.encoding.Encode(dst, row) })
+}
+
+// ClassifyCells gives the likeliest class of a table's row, from the text of the columns that the
+// model reads, in their order.
+func (p *Predictor) ClassifyCells(cells []string) (Answer, error) {
+	return p.classify(func(dst []float32) error { return p.encoding.EncodeCells(dst, cells) })
+}
+
+// ClassifyImage gives an image's likeliest class. The image may be of any size: it is fitted as the
+// model's encoding says.
+func (p *Predictor) ClassifyImage(img image.Image) (Answer, error) {
+	return p.classify(func(dst []float32) error { return p.encoding.EncodeImage(dst, img) })
+}
+
+func (p *Predictor) classify(encode func(dst []float32) error) (Answer, error) {
+	l, err := p.take(1)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer p.put(l)
+	if err := encode(l.rows); err != nil {
+		return Answer{}, err
+	}
+	if err := p.run(l, l.probabilities, l.rows); err != nil {
+		return Answer{}, err
+	}
+	class, probability := likeliest(l.probabilities)
+	return Answer{p.classes[class], probability}, nil
+}
+
+// Predict takes any number of rows, one after another, and fills probabilities with each one's
+// probability of each class. Once it has seen that many rows, it allocates nothing.
+func (p *Predictor) Predict(probabilities, rows []float32) error {
+	return p.predict(probabilities, rows, false)
+}
+
+// PredictEncoded is [Predictor.Predict] for rows that the model's [data.Encoding] has already encoded,
+// from a table's cells or an image, say.
+func (p *Predictor) PredictEncoded(probabilities, rows []float32) error {
+	return p.predict(probabilities, rows, true)
+}
+
+// PredictTensor gives the probabilities, [rows, classes], of a tensor that holds one row or many.
+func (p *Predictor) PredictTensor(rows tensor.Tensor) (*tensor.Dense, error) {
+	values, err := tensors.Floats(rows)
+	if err != nil {
+		return nil, err
+	}
+	if shape := rows.Shape(); !p.takes(shape) && !p.takes(shape[min(1, len(shape)):]) {
+		return nil, fmt.Errorf("the tensor is %v, and the model takes rows of %v", model.Dims(shape), model.Dims(p.encoding.Shape))
+	}
+	count := len(values) / p.encoding.Width()
+	probabilities := make([]float32, count*len(p.classes))
+	if err := p.Predict(probabilities, values); err != nil {
+		return nil, err
+	}
+	return tensor.New(tensor.WithShape(count, len(p.classes)), tensor.WithBacking(probabilities)), nil
+}
+
+// takes reports whether a shape is that of one row: the model's own or flat, ones aside.
+func (p *Predictor) takes(shape []int) bool {
+	squeezed := func(s []int) []int { return slices.DeleteFunc(slices.Clone(s), func(d int) bool { return d == 1 }) }
+	return slices.Equal(squeezed(shape), squeezed(p.encoding.Shape)) || slices.Equal(shape, []int{p.encoding.Width()})
+}
+
+func (p *Predictor) predict(probabilities, rows []float32, encoded bool) error {
+	width, classes := p.encoding.Width(), len(p.classes)
+	if len(rows)%width != 0 {
+		return fmt.Errorf("the input has %d values, and the model takes rows of %d", len(rows), width)
+	}
+	if count := len(rows) / width; len(probabilities) != count*classes {
+		return fmt.Errorf("%d rows have %d probabilities, and there is room for %d", count, count*classes, len(probabilities))
+	}
+	for done := 0; done*width < len(rows); {
+		count, err := p.predictSome(probabilities[done*classes:], rows[done*width:], encoded)
+		if err != nil {
+			return fmt.Errorf("row %d: %w", done+count+1, err)
+		}
+		done += count
+	}
+	return nil
+}
+
+// predictSome does as many of the rows as fit in one lane, and returns how many it has done.
+func (p *Predictor) predictSome(probabilities, rows []float32, encoded bool) (int, error) {
+	width := p.encoding.Width()
+	l, err := p.take(len(rows) / width)
+	if err != nil {
+		return 0, err
+	}
+	defer p.put(l)
+	count := min(l.size, len(rows)/width)
+	if rows = rows[:count*width]; !encoded {
+		for i := range count {
+			if err := p.encoding.Encode(l.rows[i*width:][:width], rows[i*width:][:width]); err != nil {
+				return i, err
+			}
+		}
+		rows = l.rows[:count*width]
+	}
+	probabilities = probabilities[:count*len(p.classes)]
+	if err := p.run(l, probabilities, rows); err != nil {
+		return max(slices.IndexFunc(probabilities, isNaN), 0) / len(p.classes), err
+	}
+	return count, nil
+}
+
+func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
+
+func (p *Predictor) run(l *lane, probabilities, rows []float32) error {
+	err := cmp.Or(l.program.Feed(p.input, rows), l.program.Run(1), l.program.Fetch(p.output, probabilities))
+	if err == nil && slices.ContainsFunc(probabilities, isNaN) {
+		return errors.New("its values are too large for the model, whose output is not finite")
+	}
+	return err
+}
+
+// take returns the smallest lane that holds some rows, or else the largest.
+func (p *Predictor) take(rows int) (*lane, error) {
+	i, _ := slices.BinarySearch(p.sizes, rows)
+	size := p.sizes[min(i, len(p.sizes)-1)]
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	if p.idle == nil {
+		return nil, errors.New("the predictor is closed")
+	}
+	if idle := p.idle[size]; len(idle) > 0 {
+		p.idle[size] = idle[:len(idle)-1]
+		return idle[len(idle)-1], nil
+	}
+	shape := append(graph.Shape{size}, p.encoding.Shape...)
+	program, err := p.session.Compile(map[*graph.Node]graph.Shape{p.input: shape}, p.output)
+	if err != nil {
+		return nil, err
+	}
+	return &lane{program, size, make([]float32, size*p.encoding.Width()), make([]float32, size*len(p.classes))}, nil
+}
+
+func (p *Predictor) put(l *lane) {
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	p.idle[l.size] = append(p.idle[l.size], l)
+}
+
+// Close releases the predictor's memory, once no call is under way.
+func (p *Predictor) Close() error {
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	for _, lanes := range p.idle {
+		for _, l := range lanes {
+			l.program.Close()
+		}
+	}
+	p.session.Close()
+	opened := p.opened
+	if p.idle, p.opened = nil, nil; opened != nil {
+		return opened.Close()
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+package train
+
+import (
+	"cmp"
+	"math"
+	"strconv"
+
+	"github.com/kiln/kiln/train/data"
+)
+
+// Resolve returns the recipe that [Fit] would follow on some data, with every setting filled in and
+// its length in Steps.
+func (r Recipe) Resolve(splits data.Splits) (Recipe, error) {
+	if err := cmp.Or(r.Validate(), checkSplits(splits)); err != nil {
+		return r, err
+	}
+	train := splits.Train
+	r = r.withModel(splits)
+	preset := presets[r.Preset]
+	if preset.Layers == nil {
+		preset.Layers = smallConvNet(train.Encoding.Shape)
+	}
+	r = r.or(Recipe{Layers: preset.Layers})
+	if !train.Encoding.Pixels {
+		preset.Centre = nil
+	}
+	if !train.Encoding.Image() {
+		preset.Shift, preset.Rotate, preset.Zoom = nil, nil, nil
+	}
+	if splits.Name == "" {
+		r = r.suited(preset, splits)
+	}
+	if r.Optimizer != "" && r.Optimizer != preset.Optimizer {
+		r = r.or(Recipe{Rate: r.usualRate(train)})
+	}
+	r = r.or(preset)
+	if r.Optimizer == AdamW {
+		r = r.or(Recipe{WeightDecay: new(0.01)})
+	}
+	r = r.or(defaults)
+	if r.Epochs != 0 {
+		steps := math.Ceil(r.Epochs*float64(train.Len())/float64(r.Batch) - 1e-9)
+		if steps > maxSteps {
+			return r, settingErrorf("%v epochs are %.3g steps, and the limit is 2³²", r.Epochs, steps)
+		}
+		r.Steps, r.Epochs = max(int(steps), 1), 0
+	}
+	return r, r.checkAgainst(splits)
+}
+
+// withModel settles which preset applies, and takes from a Kiln model in Init what it decides.
+func (r Recipe) withModel(splits data.Splits) Recipe {
+	if from := r.Init; from != nil && from.Classes != nil {
+		if r.Preset == "" && r.Layers == nil && len(from.Layers) == 0 {
+			r.Preset = map[bool]string{false: "softmax", true: "logistic"}[from.Sigmoid]
+		}
+		if r.Preset == "" && r.Layers == nil {
+			r.Layers = from.Layers
+		}
+		r = r.or(Recipe{Loss: map[bool]Loss{false: Softmax, true: Sigmoid}[from.Sigmoid], Centre: new(from.Encoding.Centre != nil)})
+	}
+	switch {
+	case r.Preset != "":
+	case r.Layers != nil:
+		r.Preset = "mlp"
+	case splits.Photos:
+		r.Preset = "convnet"
+		if r.Rate != 0 { // the caller did not name this preset, and is steering by hand
+			r = r.or(Recipe{Schedule: Constant, Optimizer: Adam, WeightDecay: new(0.0), Shift: new(0.0), Rotate: new(0.0), Zoom: new(0.0)})
+		}
+	default:
+		r.Preset = "softmax"
+	}
+	return r
+}
+
+// suited chooses for a user's own data what the presets chose for MNIST.
+func (r Recipe) suited(preset Recipe, splits data.Splits) Recipe {
+	rows := float64(splits.Train.Len())
+	// Small sets need more passes for their steps, and large ones fewer, in larger batches.
+	batch := min(float64(preset.Batch), max(math.Ceil(rows/4), 8))
+	if rows > 4*presetRows {
+		batch = max(batch, min(math.Exp2(math.Round(math.Log2(rows/2000))), 512))
+	}
+	batch = cmp.Or(float64(r.Batch), batch)
+	epochs := cmp.Or(preset.Epochs, float64(preset.Steps*preset.Batch)/presetRows)
+	seen := min(epochs*rows, max(2*epochs*presetRows, min(epochs, 3)*rows))
+	steps := max(seen/batch, min(2000, epochs*presetRows/float64(preset.Batch)))
+	ownLength := r.Steps != 0 || r.Epochs != 0
+	r = r.or(Recipe{Batch: int(batch), Steps: int(math.Round(steps))})
+	if r.Rate != 0 {
+		return r
+	}
+
+	if r.linear() {
+		// The loss is convex, so aim at its minimum, under the penalty ½‖w‖² on the summed loss.
+		r = r.or(Recipe{Optimizer: Adam, Schedule: Cosine})
+		if r.Optimizer != AdamW {
+			r = r.or(Recipe{WeightDecay: new(rounded(1 / rows))})
+		}
+		return r.or(Recipe{Rate: r.usualRate(splits.Train)})
+	}
+	if !ownLength && splits.Validation != nil {
+		r = r.or(Recipe{Patience: new(int(max(5, steps*batch/rows/4)))})
+	}
+	return r.or(Recipe{Schedule: cmp.Or(preset.Schedule, Cosine)})
+}
+
+// usualRate is a rate that suits the optimizer and, for a linear model, the size of the inputs.
+func (r Recipe) usualRate(train *data.Dataset) float64 {
+	if !r.linear() {
+		return map[Optimizer]float64{SGD: 0.1, Momentum: 0.01, Adam: 0.001, AdamW: 0.001}[r.Optimizer]
+	}
+	square := 1 + meanSquare(train) // the bias is one more input
+	switch r.Optimizer {
+	case SGD:
+		return rounded(min(1, 20/square))
+	case Momentum:
+		return rounded(min(0.2, 4/square))
+	}
+	return rounded(0.1 / math.Sqrt(square))
+}
+
+// meanSquare estimates the mean squared length of a row.
+func meanSquare(d *data.Dataset) float64 {
+	row, samples, sum := make([]float32, d.Encoding.Width()), min(d.Len(), 512), 0.0
+	for i := range samples {
+		d.Row(row, i*d.Len()/samples)
+		for _, x := range row {
+			sum += float64(x) * float64(x)
+		}
+	}
+	return sum / float64(samples)
+}
+
+// rounded keeps two digits, so that a chosen setting can be read and typed again.
+func rounded(x float64) float64 {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'e', 1, 64), 64)
+	return x
+}
+
+// checkAgainst finds what a resolved recipe asks for that the data cannot give.
+func (r Recipe) checkAgainst(splits data.Splits) error {
+	switch encoding := splits.Train.Encoding; {
+	case *r.Patience > 0 && splits.Validation == nil:
+		return settingErrorf("early stopping needs validation rows, and there are none")
+	case r.augments() && !encoding.Image():
+		return settingErrorf("shift, rotate and zoom need images, and the data is rows of %d features", encoding.Width())
+	case *r.Centre && !encoding.Pixels:
+		return settingErrorf("only pixels from 0 to 255 can be centred; other features are scaled as they are read")
+	}
+	return nil
+}

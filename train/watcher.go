@@ -1,0 +1,194 @@
+package train
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/kiln/kiln/train/graph"
+	"github.com/kiln/kiln/train/model"
+)
+
+// watcher evaluates a trainer's models as they learn, and stops those that no longer improve.
+//
+// It scores a copy of the weights, so that on a card training need not wait for it. Early stopping looks
+// at each epoch's end, whenever the other evaluations fall, so that how often a run is watched
+// changes nothing in its model.
+type watcher struct {
+	t            *trainer
+	on           string
+	every, epoch int // in steps; epoch is 0 without early stopping
+
+	copies []*graph.Node
+	copy   *graph.Program
+	scorer *scorer // nil if there are no rows to score
+
+	pending *look
+}
+
+// look is an evaluation that may still be running.
+type look struct {
+	step           int
+	shown, decides bool
+	trainLoss      []float64 // each member's total at the step
+
+	done   chan struct{}
+	scores []score
+	err    error
+}
+
+func (t *trainer) newWatcher() (w *watcher, err error) {
+	w = &watcher{t: t, every: t.options.EvalEvery}
+	rows := cmp.Or(t.splits.Validation, t.splits.Test)
+	if w.every == 0 {
+		// Twenty, or as few as five where the evaluations would rival the training itself.
+		count := max(5, min(20, t.recipe.Steps*t.recipe.Batch/max(3*rows.Len(), 1)))
+		w.every = ceilDiv(t.recipe.Steps, count)
+	} else if w.every < 0 {
+		w.every = t.recipe.Steps
+	}
+	if *t.recipe.Patience > 0 {
+		w.epoch = ceilDiv(t.splits.Train.Len(), t.recipe.Batch)
+	}
+	if rows == nil {
+		return w, nil
+	}
+	if w.on = "test"; rows == t.splits.Validation {
+		w.on = "validation"
+	}
+
+	snapshot, err := newNet(&t.blueprint, t.net.models)
+	if err != nil {
+		return nil, err
+	}
+	var assigns []*graph.Node
+	for i, v := range snapshot.variables {
+		assigns = append(assigns, graph.Assign(v, t.net.variables[i]))
+	}
+	w.copies = snapshot.variables
+	if w.copy, err = t.session.Compile(nil, assigns...); err != nil {
+		return nil, err
+	}
+	if w.scorer, err = t.newScorer(snapshot, &t.blueprint.Encoding, rows, false); err != nil {
+		w.copy.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *watcher) close() {
+	if w.pending != nil {
+		<-w.pending.done
+	}
+	if w.scorer != nil {
+		w.scorer.close()
+		w.copy.Close()
+		w.t.session.Release(w.copies...)
+	}
+}
+
+// next is the first step after the given one that look must see.
+func (w *watcher) next(step int) int {
+	next := min(w.t.recipe.Steps, (step/w.every+1)*w.every)
+	if w.epoch > 0 {
+		next = min(next, (step/w.epoch+1)*w.epoch)
+	}
+	return next
+}
+
+// look starts an evaluation if one is due, and records the last one if it has finished.
+func (w *watcher) look() error {
+	t := w.t
+	last := t.done == t.recipe.Steps
+	l := &look{
+		step: t.done, shown: last || t.done%w.every == 0, decides: w.epoch > 0 && (last || t.done%w.epoch == 0),
+		done: make(chan struct{}), scores: make([]score, len(t.members)),
+	}
+	if !l.shown && !l.decides {
+		return w.poll()
+	}
+	if err := w.wait(); err != nil {
+		return err
+	}
+	for _, m := range t.members {
+		l.trainLoss = append(l.trainLoss, m.totals.Loss)
+	}
+	if w.scorer == nil {
+		close(l.done)
+	} else if err := w.copy.Run(1); err != nil {
+		return err
+	} else {
+		go func() {
+			defer close(l.done)
+			l.scores, l.err = w.scorer.run()
+		}()
+	}
+	if w.pending = l; t.onHost() || l.decides || last {
+		return w.wait()
+	}
+	return nil
+}
+
+func (w *watcher) poll() error {
+	if w.pending != nil {
+		select {
+		case <-w.pending.done:
+			return w.wait()
+		default:
+		}
+	}
+	return nil
+}
+
+// wait records the evaluation that is under way, if there is one.
+func (w *watcher) wait() error {
+	l := w.pending
+	if l == nil {
+		return nil
+	}
+	<-l.done
+	if w.pending = nil; l.err != nil {
+		return l.err
+	}
+	var improved []int
+	for i, m := range w.t.members {
+		if m.active() && w.record(l, i) {
+			improved = append(improved, i)
+		}
+	}
+	if improved == nil {
+		return nil
+	}
+	weights, err := w.t.weights(w.copies, improved...)
+	for i := range weights {
+		w.t.members[improved[i]].best = weights[i]
+	}
+	return err
+}
+
+// record takes in one member's score, and reports whether its weights are the best to keep so far.
+func (w *watcher) record(l *look, i int) (improved bool) {
+	m, s := w.t.members[i], l.scores[i]
+	if math.IsNaN(s.loss) || math.IsInf(s.loss, 0) {
+		m.err = DivergedError{l.step, m.recipe.Rate}
+		return false
+	}
+	since := 0
+	if len(m.Points) > 0 {
+		since = m.Points[len(m.Points)-1].Step
+	}
+	point := model.Point{
+		Step: l.step, TrainLoss: (l.trainLoss[i] - m.AtPoint) / float64((l.step-since)*m.recipe.Batch),
+		On: w.on, Loss: s.loss, Accuracy: s.accuracy,
+	}
+	if improved = l.decides && (m.Best.Step == 0 || s.loss < m.Best.Loss); improved {
+		m.Best = point
+	}
+	if l.step == m.recipe.Steps || l.decides && (l.step-m.Best.Step)/w.epoch >= *m.recipe.Patience {
+		m.finished = l.step
+	}
+	if l.shown || m.finished != 0 {
+		m.Points, m.AtPoint = append(m.Points, point), l.trainLoss[i]
+		w.t.report(Progress{TrainLoss: point.TrainLoss, Point: &point})
+	}
+	return improved
+}
