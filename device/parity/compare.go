@@ -12,6 +12,10 @@ import (
 // stateRounding is the error, as a share of its norm, that merely storing changed state may add.
 const stateRounding = 2e-7
 
+// fewElements is a length below which a value's sums may all nearly cancel by chance, which leaves its
+// norm no measure of their rounding.
+const fewElements = 8
+
 // compare returns the largest error in the buffers that a plan wrote, going from before to got
 // where the reference went to want.
 func compare(plan *device.Plan, before, got, want state) (worst float64, err error) {
@@ -33,8 +37,12 @@ func compare(plan *device.Plan, before, got, want state) (worst float64, err err
 				distance = ratio(between(got.floats(v), want.floats(v)), norm(want.floats(v)))
 			}
 			if !(distance <= Tolerance) { // so that NaN fails
-				return 0, fmt.Errorf("output %d of %T, of %d elements, is off by %.2g; the limit is %g",
+				err := fmt.Errorf("output %d of %T, of %d elements, is off by %.2g; the limit is %g",
 					n+1, op, plan.At(v).Len, distance, Tolerance)
+				if plan.At(v).Len < fewElements && distance < 100*Tolerance {
+					err = tooClose{err}
+				}
+				return 0, err
 			}
 			worst = max(worst, distance)
 		}

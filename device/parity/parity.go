@@ -44,14 +44,14 @@ type Result struct {
 	Digest  uint64   // of the bits that the device left in its buffers
 }
 
-// errTooClose marks a mismatch that rounding can explain.
-var errTooClose = errors.New("a ReLU's input or a pooling gap was within rounding of zero")
+// tooClose is a mismatch that rounding can explain. A real fault shows again in every draw.
+type tooClose struct{ error }
 
 // Check runs a case on a device, fused or not, and returns an error unless it matches the reference.
 // It also demands that the device give the same bits for many steps in one call as for one at a time.
 func Check(dev device.Device, c Case, fuse bool) (result Result, err error) {
 	for seed := range uint64(draws) {
-		if result, err = check(dev, c, fuse, seed); !errors.Is(err, errTooClose) {
+		if result, err = check(dev, c, fuse, seed); !errors.As(err, new(tooClose)) {
 			break
 		}
 	}
@@ -94,7 +94,7 @@ func check(dev device.Device, c Case, fuse bool, seed uint64) (Result, error) {
 		}
 		worst, err := compare(plan, state, got, want)
 		if err != nil && nearKink(plan, want) {
-			err = fmt.Errorf("%w, and %w", err, errTooClose)
+			err = tooClose{err}
 		}
 		if err != nil {
 			return result, fmt.Errorf("step %d: %w", step, err)
