@@ -48,8 +48,27 @@ type Answer struct {
 	Probability float32
 }
 
-// NewPredictor loads a model on a device, or on the CPU if that is nil.
-func NewPredictor(m *model.Model, dev device.Device) (*Predictor, error) {
+// RowError is a row that could not be classified.
+type RowError struct {
+	Row int // counting from 0
+	Err error
+}
+
+func (e RowError) Error() string { return fmt.Sprintf("row %d: %v", e.Row+1, e.Err) }
+
+func (e RowError) Unwrap() error { return e.Err }
+
+// LoadPredictor reads a model from a file or a run's folder, to predict on the CPU.
+func LoadPredictor(path string) (*Predictor, error) {
+	m, err := model.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return NewPredictor(m, Options{})
+}
+
+// NewPredictor readies a model. Of the options it heeds Device, which here is the CPU unless set, and Unfused.
+func NewPredictor(m *model.Model, options Options) (*Predictor, error) {
 	if m.Weights == nil {
 		return nil, errors.New("the model has no weights")
 	}
@@ -58,6 +77,7 @@ func NewPredictor(m *model.Model, dev device.Device) (*Predictor, error) {
 		return nil, err
 	}
 	p := &Predictor{encoding: m.Encoding, classes: slices.Clone(m.Classes), idle: map[int][]*lane{}}
+	dev := options.Device
 	if dev == nil {
 		if dev, err = Open("cpu", OpenOptions{}); err != nil {
 			return nil, err
@@ -65,6 +85,7 @@ func NewPredictor(m *model.Model, dev device.Device) (*Predictor, error) {
 		p.opened = dev
 	}
 	p.session = graph.NewSession(dev)
+	p.session.Unfused = options.Unfused
 	p.input = graph.Placeholder("rows", append([]int{graph.Open}, m.Encoding.Shape...)...)
 	p.output = n.probabilities(n.logits(p.input, nil))
 	for size, most := 1, chunkRows(n, dev.Info().Threads > 0); size <= most; size *= 2 {
@@ -155,7 +176,7 @@ func (p *Predictor) predict(probabilities, rows []float32, encoded bool) error {
 	for done := 0; done*width < len(rows); {
 		count, err := p.predictSome(probabilities[done*classes:], rows[done*width:], encoded)
 		if err != nil {
-			return fmt.Errorf("row %d: %w", done+count+1, err)
+			return RowError{done + count, err}
 		}
 		done += count
 	}
