@@ -164,6 +164,7 @@ func (t *trainer) restore(from *Checkpoint) error {
 		note(fmt.Sprintf("the run began on %s and goes on with other kernels on %s, so its bits may differ from an unbroken run's",
 			from.Device.Name, t.info.Name))
 	}
+	t.recipe.Init = nil
 	m := t.members[0]
 	*m = from.progress.Member
 	m.recipe, m.totals = t.recipe, device.Totals{Loss: from.progress.Loss, Rows: int64(from.Step * t.recipe.Batch)}
