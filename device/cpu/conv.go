@@ -106,7 +106,7 @@ func (c *compiler) convolve(v convolution, p convPass) stage {
 				target.Out.Data = s.floats(pixelsAt)
 			}
 			patches := simd.Table{Data: image, Rows: pixels[first*area:][:size*area], Cols: taps}
-			c.Dense(target, patches, matrix(p.filter, filters), simd.Ahead{})
+			c.Dense(target, patches, matrix(p.filter, filters))
 			if area > 1 {
 				choices := s.ints(choicesAt)
 				if p.choices != nil {

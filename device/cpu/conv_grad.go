@@ -151,7 +151,7 @@ func (c *compiler) filterGrad(v convolution, g convGrad) (stage, partials) {
 				if v.pool == 2 {
 					c.Pooled(target, patches, matrix(g.grad[at:], filters), g.choices[at:])
 				} else {
-					c.Dense(target, patches, matrix(g.grad[at:], filters), simd.Ahead{})
+					c.Dense(target, patches, matrix(g.grad[at:], filters))
 				}
 				target.Base = target.Out
 			}

@@ -102,7 +102,7 @@ func (l *narrowLayer) update() stage {
 			sum := simd.Target{Out: turned, Width: min(width, to-from), Floor: simd.NoFloor}
 			for k := 0; k < l.batch; k += depth {
 				a := simd.Table{Data: l.grad.Data, Rows: classes, Cols: items[k:min(k+depth, l.batch)]}
-				l.Dense(sum, a, l.x.From(k, from), simd.Ahead{})
+				l.Dense(sum, a, l.x.From(k, from))
 				sum.Base = sum.Out
 			}
 			l.Transpose(matrix(grad, l.outputs), turned, l.outputs, sum.Width)

@@ -18,6 +18,11 @@ type product struct {
 	bias   []float32   // may be nil
 	relu   bool
 	finish func(block) // may be nil; it sees each block of the result once, while that is in cache
+
+	// descend, if not nil, takes the place of all those: the result is the gradient of these weights.
+	descend *parameter
+	soon    [][]float32
+	ahead   int
 }
 
 // block is a rectangle of a matrix.
@@ -78,7 +83,7 @@ func (c *compiler) method(s *stage, p *product) method {
 		return c.dotMethod(p)
 	case !p.transB && small:
 		return c.directMethod(p)
-	case !p.transB && p.m <= 256 && p.n <= 1024:
+	case p.descend == nil && !p.transB && p.m <= 256 && p.n <= 1024:
 		return c.streamMethod(p)
 	default:
 		return c.packedMethod(s, p)
@@ -90,7 +95,8 @@ func (c *compiler) multiply(p product) stage {
 	s := stage{name: p.name}
 	m := c.method(&s, &p)
 	var resultAt span
-	if p.out.Data == nil {
+	if p.descend != nil {
+		p.soon = p.descend.arrays()
 		resultAt = s.reserve(min(m.rows, p.m) * min(m.cols, p.n))
 	}
 	colUnit := max(c.Panel, cacheLine)
@@ -130,12 +136,18 @@ func (m *method) cover(p *product, part block, resultAt span, s scratch) {
 		}
 		for row := part.row; row < bottom; row += m.rows {
 			b := block{p.out.From(row, col), row, col, min(m.rows, bottom-row), cols}
-			if b.Data == nil {
+			switch {
+			case p.descend == nil:
+				if m.compute(b, s); p.finish != nil {
+					p.finish(b)
+				}
+			case p.descend.optimizer.plain:
+				b.Matrix = matrix(p.descend.weights, p.n).From(row, col)
+				m.compute(b, s)
+			default:
 				b.Matrix = s.matrix(resultAt, cols)
-			}
-			m.compute(b, s)
-			if p.finish != nil {
-				p.finish(b)
+				m.compute(b, s)
+				p.descend.applyBlock(b, p.n)
 			}
 		}
 	}
@@ -144,24 +156,32 @@ func (m *method) cover(p *product, part block, resultAt span, s scratch) {
 // target says where a block goes, for the terms of its sums from one up to another.
 func (p *product) target(b block, from, to int) simd.Target {
 	t := simd.Target{Out: b.Matrix, Base: b.Matrix, Width: b.cols, Floor: simd.NoFloor}
-	if from == 0 {
+	switch {
+	case p.descend != nil && p.descend.optimizer.plain:
+		t.Scale = p.descend.optimizer.columnSteps[b.col:]
+	case from == 0:
 		t.Base = matrix(p.bias, 0).From(0, b.col)
 	}
 	if to == p.k && p.relu {
 		t.Floor = 0
 	}
+	if p.ahead > 0 {
+		t.Soon = simd.Region{Arrays: p.soon, At: (to+b.row)*p.b.Stride + b.col, Stride: p.b.Stride}
+	} else if from == 0 {
+		t.Soon = simd.Region{Arrays: p.soon, At: b.row*p.n + b.col, Stride: p.n}
+	}
 	return t
 }
 
 // terms returns a function that adds the terms from one up to another to a block, given those rows of b.
-func (c *compiler) terms(p *product) func(out block, from, to int, b simd.Matrix, ahead simd.Ahead) {
+func (c *compiler) terms(p *product) func(out block, from, to int, b simd.Matrix) {
 	rows, cols := offsets(p.m, p.a.Stride), offsets(p.k, 1)
 	if p.transA {
 		rows, cols = offsets(p.m, 1), offsets(p.k, p.a.Stride)
 	}
-	return func(out block, from, to int, b simd.Matrix, ahead simd.Ahead) {
+	return func(out block, from, to int, b simd.Matrix) {
 		a := simd.Table{Data: p.a.Data, Rows: rows[out.row:][:out.rows], Cols: cols[from:to]}
-		c.Dense(p.target(out, from, to), a, b, ahead)
+		c.Dense(p.target(out, from, to), a, b)
 	}
 }
 
@@ -173,7 +193,7 @@ func (c *compiler) directMethod(p *product) method {
 	add := c.terms(p)
 	return method{rowUnit: cacheLine, rows: nearRows(p.n), cols: p.n, compute: func(b block, _ scratch) {
 		for k := 0; k < p.k; k += longestSum {
-			add(b, k, min(k+longestSum, p.k), p.b.From(k, b.col), simd.Ahead{})
+			add(b, k, min(k+longestSum, p.k), p.b.From(k, b.col))
 		}
 	}}
 }
@@ -181,15 +201,14 @@ func (c *compiler) directMethod(p *product) method {
 // streamMethod suits a large b that few rows use. It reads b once, in order, and fetches each band of
 // rows while it works on the one before.
 func (c *compiler) streamMethod(p *product) method {
-	add, depth := c.terms(p), min(farCache/p.n, 8*p.m, longestSum)
+	add, depth := c.terms(p), min(farCache/p.n, max(p.m, 16))
+	if p.m <= depth && p.soon == nil {
+		p.soon = [][]float32{p.b.Data}
+		p.ahead = depth
+	}
 	return method{byColumns: true, rowUnit: tileRows, rows: p.m, cols: p.n, compute: func(b block, _ scratch) {
 		for k := 0; k < p.k; k += depth {
-			var ahead simd.Ahead
-			if k+depth < p.k && b.cols == p.n {
-				turns := divUp(b.rows, 6) * divUp(b.cols, c.Panel)
-				ahead = simd.Ahead{Data: p.b.From(k+depth, 0).Data, Pace: min(divUp(4*p.b.Stride, turns), 4*cacheLine)}
-			}
-			add(b, k, min(k+depth, p.k), p.b.From(k, b.col), ahead)
+			add(b, k, min(k+depth, p.k), p.b.From(k, b.col))
 		}
 	}}
 }
@@ -217,7 +236,7 @@ func (c *compiler) packedMethod(s *stage, p *product) method {
 			if depth < p.k {
 				pack(b, k, end, s)
 			}
-			add(b, k, end, s.matrix(packedAt, width), simd.Ahead{})
+			add(b, k, end, s.matrix(packedAt, width))
 		}
 	}
 	return m

@@ -14,7 +14,7 @@ func (c *compiler) sumRows(sum, base []float32, x simd.Matrix, rows int) {
 	for from := 0; from < rows; from += len(ones.Cols) {
 		some := ones
 		some.Cols = ones.Cols[:min(len(ones.Cols), rows-from)]
-		c.Dense(target, some, x.From(from, 0), simd.Ahead{})
+		c.Dense(target, some, x.From(from, 0))
 		target.Base = target.Out
 	}
 }

@@ -2,8 +2,6 @@ package cpu
 
 import (
 	"math/bits"
-
-	"github.com/kiln/kiln/device/cpu/internal/simd"
 )
 
 // slicing cuts a dense layer's inputs into slices. A core then keeps the same rows of the weights through
@@ -65,7 +63,7 @@ func (c *compiler) multiplySliced(l slicing, p product) {
 		}
 		for row := from; row < to; row++ {
 			b := block{p.out.From(row, 0), row, 0, 1, p.n}
-			c.Dense(p.target(b, 0, p.k), add, sums.From(0, row*stride), simd.Ahead{})
+			c.Dense(p.target(b, 0, p.k), add, sums.From(0, row*stride))
 			if p.finish != nil {
 				p.finish(b)
 			}

@@ -21,8 +21,12 @@ type trainer struct {
 // train adds the stages of a whole training step. No dense layer's gradient is ever stored: the
 // optimizer takes each block as it is made.
 func (c *compiler) train(net *chain.Net) {
+	widest := 0
+	for _, l := range net.Layers {
+		widest = max(widest, l.Outputs)
+	}
 	t := &trainer{
-		compiler: c, Training: net.Training, optimizer: c.optimizer(net.Layers[0].UpdateWeights),
+		compiler: c, Training: net.Training, optimizer: c.optimizer(net.Layers[0].UpdateWeights, widest),
 		labels: c.labels(net.Training.Labels), losses: floats(net.Batch * net.Training.Objective.Models),
 	}
 	c.add(serial("schedule", t.optimizer.prepare))
@@ -80,15 +84,7 @@ func (t *trainer) denseBackward(l, below *layer, weights, bias *parameter) {
 	update := t.multiply(product{
 		name: "dense-update", m: l.Inputs, n: l.Outputs, k: batch,
 		a: l.in, transA: true, sparse: l.density < 0.45 && l.Outputs >= 4*t.Lanes, b: l.grad,
-		finish: func(b block) {
-			if b.cols == l.Outputs {
-				weights.apply(b.row*b.cols, b.Data[:b.rows*b.cols])
-				return
-			}
-			for i := range b.rows {
-				weights.apply((b.row+i)*l.Outputs+b.col, b.Row(i, b.cols))
-			}
-		},
+		descend: weights,
 	})
 	t.updates = append(t.updates, t.fetching(update, l.grad.Data), t.total("bias-update", partials{l.grad, batch}, 0, l.Outputs, bias.apply))
 }

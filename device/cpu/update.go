@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/internal/simd"
@@ -14,28 +15,31 @@ type optimizer struct {
 	counter *int64
 	step    simd.Step
 
-	// The kernel takes a rate and a decay for each weight. These repeat those of each model across its
-	// columns, or those of a lone model for a convenient length.
+	// Each model has its rate and decay. The kernel wants them repeated, across the model's columns.
 	modelRates, modelDecays []float32
 	rates, decays           []float32
+
+	// A plain step only adds the gradient times columnSteps, which a product can do for itself.
+	plain       bool
+	columnSteps []float32
 }
 
-func (c *compiler) optimizer(op device.Update) *optimizer {
+// optimizer makes one whose plain steps serve matrices of up to a number of columns.
+func (c *compiler) optimizer(op device.Update, columns int) *optimizer {
 	period := op.Models * op.Cols
 	if op.Models == 1 {
-		period = 512
+		period = simd.SameLen
 	}
 	return &optimizer{
 		Optimizer: op.Optimizer, kernel: c.Update[op.Rule], counter: c.values.Counter(op.Step),
 		modelRates: c.values.Floats(op.Rate)[:op.Models], modelDecays: c.values.Floats(op.Decay)[:op.Models],
-		rates: floats(period), decays: floats(period),
+		rates: floats(period), decays: floats(period), columnSteps: floats(columns),
 	}
 }
 
-// prepare must run before a step's updates.
+// prepare must run before a step's updates. It writes only what has changed, since writing takes memory
+// from the other cores' caches.
 func (o *optimizer) prepare() {
-	spread(o.rates, o.modelRates)
-	spread(o.decays, o.modelDecays)
 	factor := o.Schedule.Factor(*o.counter)
 	step := simd.Step{Factor: float32(factor), Beta1: float32(o.Beta1)}
 	if o.Rule == device.Adam || o.Rule == device.AdamW {
@@ -49,17 +53,26 @@ func (o *optimizer) prepare() {
 			step.Decoupled = float32(factor)
 		}
 	}
-	if step != o.step { // writing would take it from the other cores' caches
+	if step != o.step {
 		o.step = step
+	}
+	spread(o.rates, o.modelRates, 1)
+	spread(o.decays, o.modelDecays, 1)
+	plain := o.Rule == device.SGD && len(o.columnSteps) > 0 && slices.Max(o.modelDecays) == 0 && slices.Min(o.modelDecays) == 0
+	if plain != o.plain {
+		o.plain = plain
+	}
+	if plain {
+		spread(o.columnSteps, o.modelRates, -step.Factor)
 	}
 }
 
-// spread gives each value an equal share of dst, unless it has it already.
-func spread(dst, values []float32) {
+// spread gives each value, scaled, an equal share of dst.
+func spread(dst, values []float32, scale float32) {
 	share := len(dst) / len(values)
 	for i, v := range values {
-		if dst[i*share] != v {
-			fill(dst[i*share:][:share], v)
+		if dst[i*share] != v*scale {
+			fill(dst[i*share:][:share], v*scale)
 		}
 	}
 }
@@ -84,12 +97,11 @@ func (c *compiler) parameter(op device.Update, o *optimizer) *parameter {
 func (p *parameter) apply(at int, grad []float32) {
 	o := p.optimizer
 	for len(grad) > 0 {
-		phase := 0
+		n, state := len(grad), simd.State{Weights: p.weights[at:], Rate: o.rates, Decay: o.decays}
 		if len(o.modelRates) > 1 {
-			phase = at % len(o.rates)
+			col := at % len(o.rates)
+			n, state.Rate, state.Decay, state.Mask = min(n, len(o.rates)-col), o.rates[col:], o.decays[col:], -1
 		}
-		n := min(len(grad), len(o.rates)-phase)
-		state := simd.State{Weights: p.weights[at:], Rate: o.rates[phase:], Decay: o.decays[phase:]}
 		if p.first != nil {
 			state.First = p.first[at:]
 		}
@@ -101,8 +113,24 @@ func (p *parameter) apply(at int, grad []float32) {
 	}
 }
 
+// applyBlock is apply for a block of a matrix of weights with a number of columns.
+func (p *parameter) applyBlock(grad block, cols int) {
+	if grad.cols == cols && grad.Stride == cols {
+		p.apply(grad.row*cols, grad.Data[:grad.rows*cols])
+		return
+	}
+	for i := range grad.rows {
+		p.apply((grad.row+i)*cols+grad.col, grad.Row(i, grad.cols))
+	}
+}
+
+// arrays lists what an update reads and writes.
+func (p *parameter) arrays() [][]float32 {
+	return [][]float32{p.weights, p.first, p.second}[:1+p.optimizer.Rule.States()]
+}
+
 func (c *compiler) update(op device.Update) {
-	o := c.optimizer(op)
+	o := c.optimizer(op, 0)
 	p, grad := c.parameter(op, o), c.values.Floats(op.Grad)
 	c.add(serial("schedule", o.prepare))
 	c.elements(op.Rule.String(), op.Len, func(from, to int) { p.apply(from, grad[from:to]) })

@@ -3,7 +3,7 @@
 package simd
 
 // denseAVX512 equals dense.
-func denseAVX512(t Target, a Table, b Matrix, ahead Ahead)
+func denseAVX512(t Target, a Table, b Matrix)
 
 // pooledAVX512 equals pooled.
 func pooledAVX512(t Target, a Table, b Matrix, choices []int32)
@@ -111,7 +111,7 @@ func momentumAVX512(s State, grad []float32, step Step)
 func adamAVX512(s State, grad []float32, step Step)
 
 // denseAVX2 equals dense.
-func denseAVX2(t Target, a Table, b Matrix, ahead Ahead)
+func denseAVX2(t Target, a Table, b Matrix)
 
 // pooledAVX2 equals pooled.
 func pooledAVX2(t Target, a Table, b Matrix, choices []int32)

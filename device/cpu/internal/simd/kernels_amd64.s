@@ -2,41 +2,69 @@
 
 #include "textflag.h"
 
-// func denseAVX512(t Target, a Table, b Matrix, ahead Ahead)
+// func denseAVX512(t Target, a Table, b Matrix)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·denseAVX512(SB), NOSPLIT, $32-216
-	MOVQ    ahead_Data_base+184(FP), AX
-	TESTQ   AX, AX
-	CMOVQEQ a_Cols_base+128(FP), AX
-	MOVQ    b_Stride+176(FP), CX
-	SHLQ    $0x02, CX
-	MOVQ    CX, (SP)
-	MOVQ    a_Cols_len+136(FP), CX
-	MOVQ    a_Cols_base+128(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    DX, 8(SP)
-	MOVQ    $+0, CX
-	MOVQ    CX, 16(SP)
-	MOVQ    $+0, CX
-	MOVQ    CX, 24(SP)
+TEXT ·denseAVX512(SB), NOSPLIT, $32-248
+	MOVQ b_Stride+240(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, (SP)
+	MOVQ a_Cols_len+200(FP), AX
+	MOVQ a_Cols_base+192(FP), CX
+	LEAQ (CX)(AX*4), CX
+	MOVQ CX, 8(SP)
+	MOVQ $+0, AX
+	MOVQ AX, 16(SP)
+	MOVQ $+0, AX
+	MOVQ AX, 24(SP)
 
 panel1:
-	MOVQ    t_Width+64(FP), CX
-	SUBQ    24(SP), CX
-	CMPQ    CX, $+49
+	MOVQ    t_Width+88(FP), AX
+	SUBQ    24(SP), AX
+	CMPQ    AX, $+49
 	JL      skip2
-	SUBQ    $+48, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+	SUBQ    $+48, AX
+	MOVQ    $+16, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
 	JMP     test4
 
 loop3:
 	// 6 by 4 vectors
+	MOVQ $+0, AX
+	JMP  test6
+
+loop5:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+6, BX
+
+repeat7:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat7
+	ADDQ       $+1, AX
+
+test6:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop5
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -61,187 +89,251 @@ loop3:
 	VXORPS  Z21, Z21, Z21
 	VXORPS  Z22, Z22, Z22
 	VXORPS  Z23, Z23, Z23
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth5:
-	MOVLQSX      (DX), R11
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z24
-	VMOVUPS      64(CX), Z25
-	VMOVUPS      128(CX), Z26
-	VMOVUPS.Z    192(CX), K1, Z27
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R11*4), Z28
+depth8:
+	MOVLQSX      (CX), R10
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z26
+	VMOVUPS.Z    192(AX), K1, Z27
+	VBROADCASTSS (BX)(R10*4), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (DI)(R11*4), Z28
+	VBROADCASTSS (SI)(R10*4), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (R8)(R11*4), Z28
+	VBROADCASTSS (DI)(R10*4), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R9)(R11*4), Z28
+	VBROADCASTSS (R8)(R10*4), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R10)(R11*4), Z28
+	VBROADCASTSS (R9)(R10*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (BX)(R11*4), Z28
+	VBROADCASTSS (DX)(R10*4), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth5
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip6
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
-	VADDPS       128(CX), Z2, Z2
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth8
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip9
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z24, Z20, Z20
+	VMOVUPS      64(CX), Z24
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z17, Z17
+	VMULPS       Z24, Z21, Z21
+	VMOVUPS      128(CX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z24, Z18, Z18
+	VMULPS       Z24, Z22, Z22
 	VMOVUPS.Z    192(CX), K1, Z24
-	VADDPS       Z24, Z3, Z3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z4, Z4
-	VADDPS       64(CX), Z5, Z5
-	VADDPS       128(CX), Z6, Z6
-	VMOVUPS.Z    192(CX), K1, Z24
-	VADDPS       Z24, Z7, Z7
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z8, Z8
-	VADDPS       64(CX), Z9, Z9
-	VADDPS       128(CX), Z10, Z10
-	VMOVUPS.Z    192(CX), K1, Z24
-	VADDPS       Z24, Z11, Z11
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z12, Z12
-	VADDPS       64(CX), Z13, Z13
-	VADDPS       128(CX), Z14, Z14
-	VMOVUPS.Z    192(CX), K1, Z24
-	VADDPS       Z24, Z15, Z15
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z16, Z16
-	VADDPS       64(CX), Z17, Z17
-	VADDPS       128(CX), Z18, Z18
-	VMOVUPS.Z    192(CX), K1, Z24
-	VADDPS       Z24, Z19, Z19
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z20, Z20
-	VADDPS       64(CX), Z21, Z21
-	VADDPS       128(CX), Z22, Z22
-	VMOVUPS.Z    192(CX), K1, Z24
-	VADDPS       Z24, Z23, Z23
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z11, Z11
+	VMULPS       Z24, Z15, Z15
+	VMULPS       Z24, Z19, Z19
+	VMULPS       Z24, Z23, Z23
 
-skip6:
-	VBROADCASTSS t_Floor+72(FP), Z24
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip9:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip10
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z4, Z4
+	VADDPS    64(AX), Z5, Z5
+	VADDPS    128(AX), Z6, Z6
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VADDPS    128(AX), Z14, Z14
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z16, Z16
+	VADDPS    64(AX), Z17, Z17
+	VADDPS    128(AX), Z18, Z18
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z20, Z20
+	VADDPS    64(AX), Z21, Z21
+	VADDPS    128(AX), Z22, Z22
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z23, Z23
+
+skip10:
+	VBROADCASTSS t_Floor+96(FP), Z24
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z24, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z3, Z24, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z4, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z5, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z6, Z24, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z7, Z24, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z8, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z9, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z10, Z24, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z11, Z24, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z12, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z13, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z14, Z24, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z15, Z24, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z16, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z17, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z18, Z24, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z19, Z24, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z20, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z21, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z22, Z24, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z23, Z24, Z0
-	VMOVUPS      Z0, K1, 192(CX)
+	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+6, 16(SP)
 
 test4:
-	MOVQ 16(SP), CX
-	ADDQ $+6, CX
-	CMPQ CX, a_Rows_len+112(FP)
+	MOVQ 16(SP), AX
+	ADDQ $+6, AX
+	CMPQ AX, a_Rows_len+176(FP)
 	JLE  loop3
-	JMP  test8
+	JMP  test12
 
-loop7:
+loop11:
 	// 4 by 4 vectors
+	MOVQ $+0, AX
+	JMP  test14
+
+loop13:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+4, BX
+
+repeat15:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat15
+	ADDQ       $+1, AX
+
+test14:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop13
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -258,143 +350,199 @@ loop7:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth9:
-	MOVLQSX      (DX), R9
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z16
-	VMOVUPS      64(CX), Z17
-	VMOVUPS      128(CX), Z18
-	VMOVUPS.Z    192(CX), K1, Z19
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R9*4), Z20
+depth16:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z16
+	VMOVUPS      64(AX), Z17
+	VMOVUPS      128(AX), Z18
+	VMOVUPS.Z    192(AX), K1, Z19
+	VBROADCASTSS (BX)(R8*4), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (DI)(R9*4), Z20
+	VBROADCASTSS (SI)(R8*4), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (R8)(R9*4), Z20
+	VBROADCASTSS (DI)(R8*4), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (BX)(R9*4), Z20
+	VBROADCASTSS (DX)(R8*4), Z20
 	VFMADD231PS  Z16, Z20, Z12
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth9
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip10
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
-	VADDPS       128(CX), Z2, Z2
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth16
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip17
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z16
+	VMULPS       Z16, Z0, Z0
+	VMULPS       Z16, Z4, Z4
+	VMULPS       Z16, Z8, Z8
+	VMULPS       Z16, Z12, Z12
+	VMOVUPS      64(CX), Z16
+	VMULPS       Z16, Z1, Z1
+	VMULPS       Z16, Z5, Z5
+	VMULPS       Z16, Z9, Z9
+	VMULPS       Z16, Z13, Z13
+	VMOVUPS      128(CX), Z16
+	VMULPS       Z16, Z2, Z2
+	VMULPS       Z16, Z6, Z6
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z16, Z14, Z14
 	VMOVUPS.Z    192(CX), K1, Z16
-	VADDPS       Z16, Z3, Z3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z4, Z4
-	VADDPS       64(CX), Z5, Z5
-	VADDPS       128(CX), Z6, Z6
-	VMOVUPS.Z    192(CX), K1, Z16
-	VADDPS       Z16, Z7, Z7
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z8, Z8
-	VADDPS       64(CX), Z9, Z9
-	VADDPS       128(CX), Z10, Z10
-	VMOVUPS.Z    192(CX), K1, Z16
-	VADDPS       Z16, Z11, Z11
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z12, Z12
-	VADDPS       64(CX), Z13, Z13
-	VADDPS       128(CX), Z14, Z14
-	VMOVUPS.Z    192(CX), K1, Z16
-	VADDPS       Z16, Z15, Z15
+	VMULPS       Z16, Z3, Z3
+	VMULPS       Z16, Z7, Z7
+	VMULPS       Z16, Z11, Z11
+	VMULPS       Z16, Z15, Z15
 
-skip10:
-	VBROADCASTSS t_Floor+72(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip17:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip18
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z16
+	VADDPS    Z16, Z3, Z3
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z4, Z4
+	VADDPS    64(AX), Z5, Z5
+	VADDPS    128(AX), Z6, Z6
+	VMOVUPS.Z 192(AX), K1, Z16
+	VADDPS    Z16, Z7, Z7
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z16
+	VADDPS    Z16, Z11, Z11
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VADDPS    128(AX), Z14, Z14
+	VMOVUPS.Z 192(AX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+
+skip18:
+	VBROADCASTSS t_Floor+96(FP), Z16
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 192(CX)
+	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+4, 16(SP)
 
-test8:
-	MOVQ 16(SP), CX
-	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop7
-	JMP  test12
+test12:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop11
+	JMP  test20
 
-loop11:
+loop19:
 	// 2 by 4 vectors
+	MOVQ $+0, AX
+	JMP  test22
+
+loop21:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+2, BX
+
+repeat23:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat23
+	ADDQ       $+1, AX
+
+test22:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop21
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -403,187 +551,278 @@ loop11:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth13:
-	MOVLQSX      (DX), DI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z8
-	VMOVUPS      64(CX), Z9
-	VMOVUPS      128(CX), Z10
-	VMOVUPS.Z    192(CX), K1, Z11
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(DI*4), Z12
+depth24:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPS.Z    192(AX), K1, Z11
+	VBROADCASTSS (BX)(SI*4), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (BX)(DI*4), Z12
+	VBROADCASTSS (DX)(SI*4), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth13
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip14
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
-	VADDPS       128(CX), Z2, Z2
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth24
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip25
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z4, Z4
+	VMOVUPS      64(CX), Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z5, Z5
+	VMOVUPS      128(CX), Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z6, Z6
 	VMOVUPS.Z    192(CX), K1, Z8
-	VADDPS       Z8, Z3, Z3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z4, Z4
-	VADDPS       64(CX), Z5, Z5
-	VADDPS       128(CX), Z6, Z6
-	VMOVUPS.Z    192(CX), K1, Z8
-	VADDPS       Z8, Z7, Z7
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z8, Z7, Z7
 
-skip14:
-	VBROADCASTSS t_Floor+72(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip25:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip26
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z4, Z4
+	VADDPS    64(AX), Z5, Z5
+	VADDPS    128(AX), Z6, Z6
+	VMOVUPS.Z 192(AX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+skip26:
+	VBROADCASTSS t_Floor+96(FP), Z8
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 192(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 192(CX)
+	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+2, 16(SP)
 
-test12:
-	MOVQ 16(SP), CX
-	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop11
-	JMP  test16
+test20:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop19
+	JMP  test28
 
-loop15:
+loop27:
 	// 1 by 4 vectors
+	MOVQ $+0, AX
+	JMP  test30
+
+loop29:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+1, BX
+
+repeat31:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	PREFETCHT1 192(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat31
+	ADDQ       $+1, AX
+
+test30:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop29
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth17:
-	MOVLQSX      (DX), SI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z4
-	VMOVUPS      64(CX), Z5
-	VMOVUPS      128(CX), Z6
-	VMOVUPS.Z    192(CX), K1, Z7
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (BX)(SI*4), Z8
+depth32:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPS.Z    192(AX), K1, Z7
+	VBROADCASTSS (DX)(BX*4), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth17
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip18
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
-	VADDPS       128(CX), Z2, Z2
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth32
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip33
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      64(CX), Z4
+	VMULPS       Z4, Z1, Z1
+	VMOVUPS      128(CX), Z4
+	VMULPS       Z4, Z2, Z2
 	VMOVUPS.Z    192(CX), K1, Z4
-	VADDPS       Z4, Z3, Z3
+	VMULPS       Z4, Z3, Z3
 
-skip18:
-	VBROADCASTSS t_Floor+72(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip33:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip34
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip34:
+	VBROADCASTSS t_Floor+96(FP), Z4
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(AX)
 	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 192(CX)
+	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+1, 16(SP)
 
-test16:
-	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop15
+test28:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JL   loop27
 	ADDQ $+64, 24(SP)
 	JMP  panel1
 
 skip2:
-	CMPQ    CX, $+33
-	JL      skip19
-	SUBQ    $+32, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+	CMPQ    AX, $+33
+	JL      skip35
+	SUBQ    $+32, AX
+	MOVQ    $+16, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test21
+	JMP     test37
 
-loop20:
+loop36:
 	// 8 by 3 vectors
+	MOVQ $+0, AX
+	JMP  test39
+
+loop38:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+8, BX
+
+repeat40:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat40
+	ADDQ       $+1, AX
+
+test39:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop38
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -608,198 +847,260 @@ loop20:
 	VXORPS  Z21, Z21, Z21
 	VXORPS  Z22, Z22, Z22
 	VXORPS  Z23, Z23, Z23
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 24(BX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVLQSX 28(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), R10
+	LEAQ    (CX)(R10*4), R10
+	MOVLQSX 24(DX), R11
+	LEAQ    (CX)(R11*4), R11
+	MOVLQSX 28(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth22:
-	MOVLQSX      (DX), R13
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z24
-	VMOVUPS      64(CX), Z25
-	VMOVUPS.Z    128(CX), K1, Z26
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R13*4), Z27
+depth41:
+	MOVLQSX      (CX), R12
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS.Z    128(AX), K1, Z26
+	VBROADCASTSS (BX)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z0
 	VFMADD231PS  Z25, Z27, Z1
 	VFMADD231PS  Z26, Z27, Z2
-	VBROADCASTSS (DI)(R13*4), Z27
+	VBROADCASTSS (SI)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z3
 	VFMADD231PS  Z25, Z27, Z4
 	VFMADD231PS  Z26, Z27, Z5
-	VBROADCASTSS (R8)(R13*4), Z27
+	VBROADCASTSS (DI)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z6
 	VFMADD231PS  Z25, Z27, Z7
 	VFMADD231PS  Z26, Z27, Z8
-	VBROADCASTSS (R9)(R13*4), Z27
+	VBROADCASTSS (R8)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z9
 	VFMADD231PS  Z25, Z27, Z10
 	VFMADD231PS  Z26, Z27, Z11
-	VBROADCASTSS (R10)(R13*4), Z27
+	VBROADCASTSS (R9)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z12
 	VFMADD231PS  Z25, Z27, Z13
 	VFMADD231PS  Z26, Z27, Z14
-	VBROADCASTSS (R11)(R13*4), Z27
+	VBROADCASTSS (R10)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z15
 	VFMADD231PS  Z25, Z27, Z16
 	VFMADD231PS  Z26, Z27, Z17
-	VBROADCASTSS (R12)(R13*4), Z27
+	VBROADCASTSS (R11)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z18
 	VFMADD231PS  Z25, Z27, Z19
 	VFMADD231PS  Z26, Z27, Z20
-	VBROADCASTSS (BX)(R13*4), Z27
+	VBROADCASTSS (DX)(R12*4), Z27
 	VFMADD231PS  Z24, Z27, Z21
 	VFMADD231PS  Z25, Z27, Z22
 	VFMADD231PS  Z26, Z27, Z23
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth22
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip23
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth41
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip42
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z15, Z15
+	VMULPS       Z24, Z18, Z18
+	VMULPS       Z24, Z21, Z21
+	VMOVUPS      64(CX), Z24
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z24, Z19, Z19
+	VMULPS       Z24, Z22, Z22
 	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z2, Z2
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z3, Z3
-	VADDPS       64(CX), Z4, Z4
-	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z5, Z5
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z6, Z6
-	VADDPS       64(CX), Z7, Z7
-	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z8, Z8
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z9, Z9
-	VADDPS       64(CX), Z10, Z10
-	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z11, Z11
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z12, Z12
-	VADDPS       64(CX), Z13, Z13
-	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z14, Z14
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z15, Z15
-	VADDPS       64(CX), Z16, Z16
-	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z17, Z17
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z18, Z18
-	VADDPS       64(CX), Z19, Z19
-	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z20, Z20
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z21, Z21
-	VADDPS       64(CX), Z22, Z22
-	VMOVUPS.Z    128(CX), K1, Z24
-	VADDPS       Z24, Z23, Z23
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z11, Z11
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z24, Z17, Z17
+	VMULPS       Z24, Z20, Z20
+	VMULPS       Z24, Z23, Z23
 
-skip23:
-	VBROADCASTSS t_Floor+72(FP), Z24
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip42:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip43
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z3, Z3
+	VADDPS    64(AX), Z4, Z4
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z9, Z9
+	VADDPS    64(AX), Z10, Z10
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z14, Z14
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z15, Z15
+	VADDPS    64(AX), Z16, Z16
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z17, Z17
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z18, Z18
+	VADDPS    64(AX), Z19, Z19
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z20, Z20
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z21, Z21
+	VADDPS    64(AX), Z22, Z22
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z23, Z23
+
+skip43:
+	VBROADCASTSS t_Floor+96(FP), Z24
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z3, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z4, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z5, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z6, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z7, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z8, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z9, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z10, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z11, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z12, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z13, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z14, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z15, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z16, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z17, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z18, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z19, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z20, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z21, Z24, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z22, Z24, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z23, Z24, Z0
-	VMOVUPS      Z0, K1, 128(CX)
+	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+8, 16(SP)
 
-test21:
-	MOVQ 16(SP), CX
-	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop20
-	JMP  test25
+test37:
+	MOVQ 16(SP), AX
+	ADDQ $+8, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop36
+	JMP  test45
 
-loop24:
+loop44:
 	// 4 by 3 vectors
+	MOVQ $+0, AX
+	JMP  test47
+
+loop46:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+4, BX
+
+repeat48:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat48
+	ADDQ       $+1, AX
+
+test47:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop46
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -812,298 +1113,432 @@ loop24:
 	VXORPS  Z9, Z9, Z9
 	VXORPS  Z10, Z10, Z10
 	VXORPS  Z11, Z11, Z11
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth26:
-	MOVLQSX      (DX), R9
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z12
-	VMOVUPS      64(CX), Z13
-	VMOVUPS.Z    128(CX), K1, Z14
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R9*4), Z15
+depth49:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPS.Z    128(AX), K1, Z14
+	VBROADCASTSS (BX)(R8*4), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (DI)(R9*4), Z15
+	VBROADCASTSS (SI)(R8*4), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R8)(R9*4), Z15
+	VBROADCASTSS (DI)(R8*4), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (BX)(R9*4), Z15
+	VBROADCASTSS (DX)(R8*4), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth26
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip27
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth49
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip50
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z12
+	VMULPS       Z12, Z0, Z0
+	VMULPS       Z12, Z3, Z3
+	VMULPS       Z12, Z6, Z6
+	VMULPS       Z12, Z9, Z9
+	VMOVUPS      64(CX), Z12
+	VMULPS       Z12, Z1, Z1
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z12, Z7, Z7
+	VMULPS       Z12, Z10, Z10
 	VMOVUPS.Z    128(CX), K1, Z12
-	VADDPS       Z12, Z2, Z2
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z3, Z3
-	VADDPS       64(CX), Z4, Z4
-	VMOVUPS.Z    128(CX), K1, Z12
-	VADDPS       Z12, Z5, Z5
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z6, Z6
-	VADDPS       64(CX), Z7, Z7
-	VMOVUPS.Z    128(CX), K1, Z12
-	VADDPS       Z12, Z8, Z8
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z9, Z9
-	VADDPS       64(CX), Z10, Z10
-	VMOVUPS.Z    128(CX), K1, Z12
-	VADDPS       Z12, Z11, Z11
+	VMULPS       Z12, Z2, Z2
+	VMULPS       Z12, Z5, Z5
+	VMULPS       Z12, Z8, Z8
+	VMULPS       Z12, Z11, Z11
 
-skip27:
-	VBROADCASTSS t_Floor+72(FP), Z12
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip50:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip51
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z12
+	VADDPS    Z12, Z2, Z2
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z3, Z3
+	VADDPS    64(AX), Z4, Z4
+	VMOVUPS.Z 128(AX), K1, Z12
+	VADDPS    Z12, Z5, Z5
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z12
+	VADDPS    Z12, Z8, Z8
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z9, Z9
+	VADDPS    64(AX), Z10, Z10
+	VMOVUPS.Z 128(AX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+
+skip51:
+	VBROADCASTSS t_Floor+96(FP), Z12
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z12, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z12, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z12, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z3, Z12, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z4, Z12, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z5, Z12, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z6, Z12, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z7, Z12, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z8, Z12, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z9, Z12, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z10, Z12, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z11, Z12, Z0
-	VMOVUPS      Z0, K1, 128(CX)
+	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+4, 16(SP)
 
-test25:
-	MOVQ 16(SP), CX
-	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop24
-	JMP  test29
+test45:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop44
+	JMP  test53
 
-loop28:
+loop52:
 	// 2 by 3 vectors
+	MOVQ $+0, AX
+	JMP  test55
+
+loop54:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+2, BX
+
+repeat56:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat56
+	ADDQ       $+1, AX
+
+test55:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop54
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth30:
-	MOVLQSX      (DX), DI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z6
-	VMOVUPS      64(CX), Z7
-	VMOVUPS.Z    128(CX), K1, Z8
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(DI*4), Z9
+depth57:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS.Z    128(AX), K1, Z8
+	VBROADCASTSS (BX)(SI*4), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (BX)(DI*4), Z9
+	VBROADCASTSS (DX)(SI*4), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth30
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip31
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth57
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip58
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z6
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z6, Z3, Z3
+	VMOVUPS      64(CX), Z6
+	VMULPS       Z6, Z1, Z1
+	VMULPS       Z6, Z4, Z4
 	VMOVUPS.Z    128(CX), K1, Z6
-	VADDPS       Z6, Z2, Z2
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z3, Z3
-	VADDPS       64(CX), Z4, Z4
-	VMOVUPS.Z    128(CX), K1, Z6
-	VADDPS       Z6, Z5, Z5
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z6, Z5, Z5
 
-skip31:
-	VBROADCASTSS t_Floor+72(FP), Z6
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip58:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip59
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z6
+	VADDPS    Z6, Z2, Z2
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z3, Z3
+	VADDPS    64(AX), Z4, Z4
+	VMOVUPS.Z 128(AX), K1, Z6
+	VADDPS    Z6, Z5, Z5
+
+skip59:
+	VBROADCASTSS t_Floor+96(FP), Z6
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z6, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z6, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 128(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z3, Z6, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z4, Z6, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z5, Z6, Z0
-	VMOVUPS      Z0, K1, 128(CX)
+	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+2, 16(SP)
 
-test29:
-	MOVQ 16(SP), CX
-	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop28
-	JMP  test33
+test53:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop52
+	JMP  test61
 
-loop32:
+loop60:
 	// 1 by 3 vectors
+	MOVQ $+0, AX
+	JMP  test63
+
+loop62:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+1, BX
+
+repeat64:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat64
+	ADDQ       $+1, AX
+
+test63:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop62
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth34:
-	MOVLQSX      (DX), SI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z3
-	VMOVUPS      64(CX), Z4
-	VMOVUPS.Z    128(CX), K1, Z5
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (BX)(SI*4), Z6
+depth65:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPS.Z    128(AX), K1, Z5
+	VBROADCASTSS (DX)(BX*4), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth34
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip35
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
-	VADDPS       64(CX), Z1, Z1
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth65
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip66
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z3
+	VMULPS       Z3, Z0, Z0
+	VMOVUPS      64(CX), Z3
+	VMULPS       Z3, Z1, Z1
 	VMOVUPS.Z    128(CX), K1, Z3
-	VADDPS       Z3, Z2, Z2
+	VMULPS       Z3, Z2, Z2
 
-skip35:
-	VBROADCASTSS t_Floor+72(FP), Z3
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip66:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip67
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+
+skip67:
+	VBROADCASTSS t_Floor+96(FP), Z3
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z3, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(AX)
 	VMAXPS       Z2, Z3, Z0
-	VMOVUPS      Z0, K1, 128(CX)
+	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+1, 16(SP)
 
-test33:
-	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop32
+test61:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JL   loop60
 	ADDQ $+48, 24(SP)
 	JMP  panel1
 
-skip19:
-	CMPQ    CX, $+17
-	JL      skip36
-	SUBQ    $+16, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip35:
+	CMPQ    AX, $+17
+	JL      skip68
+	SUBQ    $+16, AX
+	MOVQ    $+16, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test38
+	JMP     test70
 
-loop37:
+loop69:
 	// 8 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test72
+
+loop71:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+8, BX
+
+repeat73:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat73
+	ADDQ       $+1, AX
+
+test72:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop71
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -1120,165 +1555,217 @@ loop37:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 24(BX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVLQSX 28(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), R10
+	LEAQ    (CX)(R10*4), R10
+	MOVLQSX 24(DX), R11
+	LEAQ    (CX)(R11*4), R11
+	MOVLQSX 28(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth39:
-	MOVLQSX      (DX), R13
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z16
-	VMOVUPS.Z    64(CX), K1, Z17
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R13*4), Z18
+depth74:
+	MOVLQSX      (CX), R12
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z16
+	VMOVUPS.Z    64(AX), K1, Z17
+	VBROADCASTSS (BX)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z0
 	VFMADD231PS  Z17, Z18, Z1
-	VBROADCASTSS (DI)(R13*4), Z18
+	VBROADCASTSS (SI)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z2
 	VFMADD231PS  Z17, Z18, Z3
-	VBROADCASTSS (R8)(R13*4), Z18
+	VBROADCASTSS (DI)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (R9)(R13*4), Z18
+	VBROADCASTSS (R8)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z6
 	VFMADD231PS  Z17, Z18, Z7
-	VBROADCASTSS (R10)(R13*4), Z18
+	VBROADCASTSS (R9)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z8
 	VFMADD231PS  Z17, Z18, Z9
-	VBROADCASTSS (R11)(R13*4), Z18
+	VBROADCASTSS (R10)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (R12)(R13*4), Z18
+	VBROADCASTSS (R11)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z12
 	VFMADD231PS  Z17, Z18, Z13
-	VBROADCASTSS (BX)(R13*4), Z18
+	VBROADCASTSS (DX)(R12*4), Z18
 	VFMADD231PS  Z16, Z18, Z14
 	VFMADD231PS  Z17, Z18, Z15
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth39
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip40
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth74
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip75
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z16
+	VMULPS       Z16, Z0, Z0
+	VMULPS       Z16, Z2, Z2
+	VMULPS       Z16, Z4, Z4
+	VMULPS       Z16, Z6, Z6
+	VMULPS       Z16, Z8, Z8
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z16, Z12, Z12
+	VMULPS       Z16, Z14, Z14
 	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z1, Z1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z2, Z2
-	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z3, Z3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z4, Z4
-	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z5, Z5
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z6, Z6
-	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z7, Z7
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z8, Z8
-	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z9, Z9
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z10, Z10
-	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z11, Z11
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z12, Z12
-	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z13, Z13
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z14, Z14
-	VMOVUPS.Z    64(CX), K1, Z16
-	VADDPS       Z16, Z15, Z15
+	VMULPS       Z16, Z1, Z1
+	VMULPS       Z16, Z3, Z3
+	VMULPS       Z16, Z5, Z5
+	VMULPS       Z16, Z7, Z7
+	VMULPS       Z16, Z9, Z9
+	VMULPS       Z16, Z11, Z11
+	VMULPS       Z16, Z13, Z13
+	VMULPS       Z16, Z15, Z15
 
-skip40:
-	VBROADCASTSS t_Floor+72(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip75:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip76
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z1, Z1
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z2, Z2
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z3, Z3
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z5, Z5
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z6, Z6
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z7, Z7
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z8, Z8
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z9, Z9
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z10, Z10
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z11, Z11
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z12, Z12
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z13, Z13
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z14, Z14
+	VMOVUPS.Z 64(AX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+
+skip76:
+	VBROADCASTSS t_Floor+96(FP), Z16
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
+	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+8, 16(SP)
 
-test38:
-	MOVQ 16(SP), CX
-	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop37
-	JMP  test42
+test70:
+	MOVQ 16(SP), AX
+	ADDQ $+8, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop69
+	JMP  test78
 
-loop41:
+loop77:
 	// 4 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test80
+
+loop79:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+4, BX
+
+repeat81:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat81
+	ADDQ       $+1, AX
+
+test80:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop79
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -1287,264 +1774,385 @@ loop41:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth43:
-	MOVLQSX      (DX), R9
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z8
-	VMOVUPS.Z    64(CX), K1, Z9
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R9*4), Z10
+depth82:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z8
+	VMOVUPS.Z    64(AX), K1, Z9
+	VBROADCASTSS (BX)(R8*4), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (DI)(R9*4), Z10
+	VBROADCASTSS (SI)(R8*4), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (R8)(R9*4), Z10
+	VBROADCASTSS (DI)(R8*4), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (BX)(R9*4), Z10
+	VBROADCASTSS (DX)(R8*4), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth43
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip44
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth82
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip83
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z6, Z6
 	VMOVUPS.Z    64(CX), K1, Z8
-	VADDPS       Z8, Z1, Z1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z2, Z2
-	VMOVUPS.Z    64(CX), K1, Z8
-	VADDPS       Z8, Z3, Z3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z4, Z4
-	VMOVUPS.Z    64(CX), K1, Z8
-	VADDPS       Z8, Z5, Z5
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z6, Z6
-	VMOVUPS.Z    64(CX), K1, Z8
-	VADDPS       Z8, Z7, Z7
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z7, Z7
 
-skip44:
-	VBROADCASTSS t_Floor+72(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip83:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip84
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z2, Z2
+	VMOVUPS.Z 64(AX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z6, Z6
+	VMOVUPS.Z 64(AX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+skip84:
+	VBROADCASTSS t_Floor+96(FP), Z8
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
+	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+4, 16(SP)
 
-test42:
-	MOVQ 16(SP), CX
-	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop41
-	JMP  test46
+test78:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop77
+	JMP  test86
 
-loop45:
+loop85:
 	// 2 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test88
+
+loop87:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+2, BX
+
+repeat89:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat89
+	ADDQ       $+1, AX
+
+test88:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop87
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth47:
-	MOVLQSX      (DX), DI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z4
-	VMOVUPS.Z    64(CX), K1, Z5
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(DI*4), Z6
+depth90:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z4
+	VMOVUPS.Z    64(AX), K1, Z5
+	VBROADCASTSS (BX)(SI*4), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (BX)(DI*4), Z6
+	VBROADCASTSS (DX)(SI*4), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth47
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip48
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth90
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip91
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(CX), K1, Z4
-	VADDPS       Z4, Z1, Z1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Z2, Z2
-	VMOVUPS.Z    64(CX), K1, Z4
-	VADDPS       Z4, Z3, Z3
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z4, Z3, Z3
 
-skip48:
-	VBROADCASTSS t_Floor+72(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip91:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip92
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	LEAQ      (AX)(CX*4), AX
+	VADDPS    (AX), Z2, Z2
+	VMOVUPS.Z 64(AX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip92:
+	VBROADCASTSS t_Floor+96(FP), Z4
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 64(CX)
+	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+2, 16(SP)
 
-test46:
-	MOVQ 16(SP), CX
-	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop45
-	JMP  test50
+test86:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop85
+	JMP  test94
 
-loop49:
+loop93:
 	// 1 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test96
+
+loop95:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+1, BX
+
+repeat97:
+	PREFETCHT1 (CX)
+	PREFETCHT1 64(CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat97
+	ADDQ       $+1, AX
+
+test96:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop95
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth51:
-	MOVLQSX      (DX), SI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Z2
-	VMOVUPS.Z    64(CX), K1, Z3
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (BX)(SI*4), Z4
+depth98:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Z2
+	VMOVUPS.Z    64(AX), K1, Z3
+	VBROADCASTSS (DX)(BX*4), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth51
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip52
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Z0, Z0
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth98
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip99
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Z2
+	VMULPS       Z2, Z0, Z0
 	VMOVUPS.Z    64(CX), K1, Z2
-	VADDPS       Z2, Z1, Z1
+	VMULPS       Z2, Z1, Z1
 
-skip52:
-	VBROADCASTSS t_Floor+72(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip99:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip100
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+skip100:
+	VBROADCASTSS t_Floor+96(FP), Z2
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (AX)
 	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, 64(CX)
+	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+1, 16(SP)
 
-test50:
-	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop49
+test94:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JL   loop93
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
-skip36:
-	CMPQ    CX, $+1
-	JL      skip53
-	SUBQ    $+0, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip68:
+	CMPQ    AX, $+1
+	JL      skip101
+	SUBQ    $+0, AX
+	MOVQ    $+16, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test55
+	JMP     test103
 
-loop54:
+loop102:
 	// 8 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test105
+
+loop104:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+8, BX
+
+repeat106:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat106
+	ADDQ       $+1, AX
+
+test105:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop104
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -1553,359 +2161,482 @@ loop54:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 24(BX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVLQSX 28(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), R10
+	LEAQ    (CX)(R10*4), R10
+	MOVLQSX 24(DX), R11
+	LEAQ    (CX)(R11*4), R11
+	MOVLQSX 28(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth56:
-	MOVLQSX      (DX), R13
-	ADDQ         $+4, DX
-	VMOVUPS.Z    (CX), K1, Z8
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R13*4), Z9
+depth107:
+	MOVLQSX      (CX), R12
+	ADDQ         $+4, CX
+	VMOVUPS.Z    (AX), K1, Z8
+	VBROADCASTSS (BX)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z0
-	VBROADCASTSS (DI)(R13*4), Z9
+	VBROADCASTSS (SI)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z1
-	VBROADCASTSS (R8)(R13*4), Z9
+	VBROADCASTSS (DI)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R9)(R13*4), Z9
+	VBROADCASTSS (R8)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z3
-	VBROADCASTSS (R10)(R13*4), Z9
+	VBROADCASTSS (R9)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z4
-	VBROADCASTSS (R11)(R13*4), Z9
+	VBROADCASTSS (R10)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z5
-	VBROADCASTSS (R12)(R13*4), Z9
+	VBROADCASTSS (R11)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z6
-	VBROADCASTSS (BX)(R13*4), Z9
+	VBROADCASTSS (DX)(R12*4), Z9
 	VFMADD231PS  Z8, Z9, Z7
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth56
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip57
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth107
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip108
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z0, Z0
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z1, Z1
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z2, Z2
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z3, Z3
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z4, Z4
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z5, Z5
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z6, Z6
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z8
-	VADDPS       Z8, Z7, Z7
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
 
-skip57:
-	VBROADCASTSS t_Floor+72(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip108:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip109
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z0, Z0
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z2, Z2
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z4, Z4
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+skip109:
+	VBROADCASTSS t_Floor+96(FP), Z8
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
+	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+8, 16(SP)
 
-test55:
-	MOVQ 16(SP), CX
-	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop54
-	JMP  test59
+test103:
+	MOVQ 16(SP), AX
+	ADDQ $+8, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop102
+	JMP  test111
 
-loop58:
+loop110:
 	// 4 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test113
+
+loop112:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+4, BX
+
+repeat114:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat114
+	ADDQ       $+1, AX
+
+test113:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop112
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth60:
-	MOVLQSX      (DX), R9
-	ADDQ         $+4, DX
-	VMOVUPS.Z    (CX), K1, Z4
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R9*4), Z5
+depth115:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMOVUPS.Z    (AX), K1, Z4
+	VBROADCASTSS (BX)(R8*4), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (DI)(R9*4), Z5
+	VBROADCASTSS (SI)(R8*4), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (R8)(R9*4), Z5
+	VBROADCASTSS (DI)(R8*4), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS (BX)(R9*4), Z5
+	VBROADCASTSS (DX)(R8*4), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth60
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip61
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth115
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip116
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMOVUPS.Z    (CX), K1, Z4
-	VADDPS       Z4, Z0, Z0
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z4
-	VADDPS       Z4, Z1, Z1
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z4
-	VADDPS       Z4, Z2, Z2
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z4
-	VADDPS       Z4, Z3, Z3
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
 
-skip61:
-	VBROADCASTSS t_Floor+72(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip116:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip117
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VMOVUPS.Z (AX), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip117:
+	VBROADCASTSS t_Floor+96(FP), Z4
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
+	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+4, 16(SP)
 
-test59:
-	MOVQ 16(SP), CX
-	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop58
-	JMP  test63
+test111:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop110
+	JMP  test119
 
-loop62:
+loop118:
 	// 2 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test121
+
+loop120:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+2, BX
+
+repeat122:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat122
+	ADDQ       $+1, AX
+
+test121:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop120
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth64:
-	MOVLQSX      (DX), DI
-	ADDQ         $+4, DX
-	VMOVUPS.Z    (CX), K1, Z2
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(DI*4), Z3
+depth123:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (BX)(SI*4), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (BX)(DI*4), Z3
+	VBROADCASTSS (DX)(SI*4), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth64
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip65
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth123
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip124
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMOVUPS.Z    (CX), K1, Z2
-	VADDPS       Z2, Z0, Z0
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS.Z    (CX), K1, Z2
-	VADDPS       Z2, Z1, Z1
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z2, Z1, Z1
 
-skip65:
-	VBROADCASTSS t_Floor+72(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip124:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip125
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VMOVUPS.Z (AX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	LEAQ      (AX)(CX*4), AX
+	VMOVUPS.Z (AX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+skip125:
+	VBROADCASTSS t_Floor+96(FP), Z2
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Z0, K1, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, (CX)
+	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+2, 16(SP)
 
-test63:
-	MOVQ 16(SP), CX
-	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop62
-	JMP  test67
+test119:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop118
+	JMP  test127
 
-loop66:
+loop126:
 	// 1 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test129
+
+loop128:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+1, BX
+
+repeat130:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat130
+	ADDQ       $+1, AX
+
+test129:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop128
 	VXORPS  Z0, Z0, Z0
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth68:
-	MOVLQSX      (DX), SI
-	ADDQ         $+4, DX
-	VMOVUPS.Z    (CX), K1, Z1
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (BX)(SI*4), Z2
+depth131:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMOVUPS.Z    (AX), K1, Z1
+	VBROADCASTSS (DX)(BX*4), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth68
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip69
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth131
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip132
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMOVUPS.Z    (CX), K1, Z1
-	VADDPS       Z1, Z0, Z0
+	VMULPS       Z1, Z0, Z0
 
-skip69:
-	VBROADCASTSS t_Floor+72(FP), Z1
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip132:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip133
+	MOVQ      t_Base_Data_base+32(FP), AX
+	MOVQ      16(SP), CX
+	IMULQ     t_Base_Stride+56(FP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      24(SP), CX
+	LEAQ      (AX)(CX*4), AX
+	MOVQ      t_Base_Stride+56(FP), CX
+	VMOVUPS.Z (AX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip133:
+	VBROADCASTSS t_Floor+96(FP), Z1
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (CX)
+	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+1, 16(SP)
 
-test67:
-	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop66
+test127:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JL   loop126
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip53:
+skip101:
 	VZEROUPPER
 	RET
 
 // func pooledAVX512(t Target, a Table, b Matrix, choices []int32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
-TEXT ·pooledAVX512(SB), NOSPLIT, $32-208
-	MOVQ choices_base+184(FP), AX
-	SUBQ b_Data_base+152(FP), AX
-	MOVQ b_Stride+176(FP), CX
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
+TEXT ·pooledAVX512(SB), NOSPLIT, $32-272
+	MOVQ choices_base+248(FP), AX
+	SUBQ b_Data_base+216(FP), AX
+	MOVQ b_Stride+240(FP), CX
 	SHLQ $0x02, CX
 	MOVQ CX, (SP)
-	MOVQ a_Cols_len+136(FP), CX
-	MOVQ a_Cols_base+128(FP), DX
+	MOVQ a_Cols_len+200(FP), CX
+	MOVQ a_Cols_base+192(FP), DX
 	LEAQ (DX)(CX*4), DX
 	MOVQ DX, 8(SP)
 	MOVQ $+0, CX
@@ -1914,7 +2645,7 @@ TEXT ·pooledAVX512(SB), NOSPLIT, $32-208
 	MOVQ CX, 24(SP)
 
 panel1:
-	MOVQ    t_Width+64(FP), CX
+	MOVQ    t_Width+88(FP), CX
 	SUBQ    24(SP), CX
 	CMPQ    CX, $+17
 	JL      skip2
@@ -1930,6 +2661,35 @@ panel1:
 
 loop3:
 	// 8 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+8, SI
+
+repeat7:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat7
+	ADDQ       $+1, CX
+
+test6:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop5
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -1946,13 +2706,13 @@ loop3:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -1969,9 +2729,9 @@ loop3:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth5:
+depth8:
 	MOVLQSX         (DX), R13
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z16
@@ -2020,50 +2780,75 @@ depth5:
 	VFMADD231PS     Z17, Z16, Z15
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth5
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip6
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VADDPS          (CX), Z0, Z0
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z1, Z1
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z2, Z2
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z3, Z3
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z4, Z4
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z5, Z5
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z6, Z6
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z7, Z7
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z8, Z8
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z9, Z9
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z10, Z10
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z11, Z11
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z12, Z12
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z13, Z13
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z14, Z14
-	VMOVUPS.Z       64(CX), K1, Z16
-	VADDPS          Z16, Z15, Z15
+	JB              depth8
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip9
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS         (DX), Z16
+	VMULPS          Z16, Z0, Z0
+	VMULPS          Z16, Z2, Z2
+	VMULPS          Z16, Z4, Z4
+	VMULPS          Z16, Z6, Z6
+	VMULPS          Z16, Z8, Z8
+	VMULPS          Z16, Z10, Z10
+	VMULPS          Z16, Z12, Z12
+	VMULPS          Z16, Z14, Z14
+	VMOVUPS.Z       64(DX), K1, Z16
+	VMULPS          Z16, Z1, Z1
+	VMULPS          Z16, Z3, Z3
+	VMULPS          Z16, Z5, Z5
+	VMULPS          Z16, Z7, Z7
+	VMULPS          Z16, Z9, Z9
+	VMULPS          Z16, Z11, Z11
+	VMULPS          Z16, Z13, Z13
+	VMULPS          Z16, Z15, Z15
 
-skip6:
-	VBROADCASTSS t_Floor+72(FP), Z16
+skip9:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip10
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VADDPS    (CX), Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z1, Z1
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z3, Z3
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z5, Z5
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z6, Z6
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z7, Z7
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z8, Z8
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z9, Z9
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z10, Z10
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z11, Z11
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z12, Z12
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z13, Z13
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z14, Z14
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+
+skip10:
+	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2115,12 +2900,41 @@ skip6:
 test4:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
+	CMPQ CX, a_Rows_len+176(FP)
 	JLE  loop3
-	JMP  test8
+	JMP  test12
 
-loop7:
+loop11:
 	// 4 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test14
+
+loop13:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+4, SI
+
+repeat15:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat15
+	ADDQ       $+1, CX
+
+test14:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop13
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -2129,13 +2943,13 @@ loop7:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -2144,9 +2958,9 @@ loop7:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth9:
+depth16:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z8
@@ -2175,34 +2989,51 @@ depth9:
 	VFMADD231PS     Z9, Z8, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth9
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip10
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VADDPS          (CX), Z0, Z0
-	VMOVUPS.Z       64(CX), K1, Z8
-	VADDPS          Z8, Z1, Z1
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z2, Z2
-	VMOVUPS.Z       64(CX), K1, Z8
-	VADDPS          Z8, Z3, Z3
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z4, Z4
-	VMOVUPS.Z       64(CX), K1, Z8
-	VADDPS          Z8, Z5, Z5
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z6, Z6
-	VMOVUPS.Z       64(CX), K1, Z8
-	VADDPS          Z8, Z7, Z7
+	JB              depth16
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip17
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS         (DX), Z8
+	VMULPS          Z8, Z0, Z0
+	VMULPS          Z8, Z2, Z2
+	VMULPS          Z8, Z4, Z4
+	VMULPS          Z8, Z6, Z6
+	VMOVUPS.Z       64(DX), K1, Z8
+	VMULPS          Z8, Z1, Z1
+	VMULPS          Z8, Z3, Z3
+	VMULPS          Z8, Z5, Z5
+	VMULPS          Z8, Z7, Z7
 
-skip10:
-	VBROADCASTSS t_Floor+72(FP), Z8
+skip17:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip18
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VADDPS    (CX), Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z6, Z6
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+skip18:
+	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2231,33 +3062,62 @@ skip10:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+4, 16(SP)
 
-test8:
+test12:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop7
-	JMP  test12
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop11
+	JMP  test20
 
-loop11:
+loop19:
 	// 2 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test22
+
+loop21:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+2, SI
+
+repeat23:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat23
+	ADDQ       $+1, CX
+
+test22:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop21
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth13:
+depth24:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z4
@@ -2276,26 +3136,39 @@ depth13:
 	VFMADD231PS     Z5, Z4, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth13
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip14
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VADDPS          (CX), Z0, Z0
-	VMOVUPS.Z       64(CX), K1, Z4
-	VADDPS          Z4, Z1, Z1
-	LEAQ            (CX)(DX*4), CX
-	VADDPS          (CX), Z2, Z2
-	VMOVUPS.Z       64(CX), K1, Z4
-	VADDPS          Z4, Z3, Z3
+	JB              depth24
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip25
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS         (DX), Z4
+	VMULPS          Z4, Z0, Z0
+	VMULPS          Z4, Z2, Z2
+	VMOVUPS.Z       64(DX), K1, Z4
+	VMULPS          Z4, Z1, Z1
+	VMULPS          Z4, Z3, Z3
 
-skip14:
-	VBROADCASTSS t_Floor+72(FP), Z4
+skip25:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip26
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VADDPS    (CX), Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	LEAQ      (CX)(DX*4), CX
+	VADDPS    (CX), Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip26:
+	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2314,29 +3187,58 @@ skip14:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+2, 16(SP)
 
-test12:
+test20:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop11
-	JMP  test16
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop19
+	JMP  test28
 
-loop15:
+loop27:
 	// 1 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test30
+
+loop29:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat31:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat31
+	ADDQ       $+1, CX
+
+test30:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop29
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth17:
+depth32:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z2
@@ -2350,22 +3252,33 @@ depth17:
 	VFMADD231PS     Z3, Z2, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth17
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip18
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VADDPS          (CX), Z0, Z0
-	VMOVUPS.Z       64(CX), K1, Z2
-	VADDPS          Z2, Z1, Z1
+	JB              depth32
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip33
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS         (DX), Z2
+	VMULPS          Z2, Z0, Z0
+	VMOVUPS.Z       64(DX), K1, Z2
+	VMULPS          Z2, Z1, Z1
 
-skip18:
-	VBROADCASTSS t_Floor+72(FP), Z2
+skip33:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip34
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VADDPS    (CX), Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+skip34:
+	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2379,16 +3292,16 @@ skip18:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+1, 16(SP)
 
-test16:
+test28:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop15
+	CMPQ CX, a_Rows_len+176(FP)
+	JL   loop27
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    CX, $+1
-	JL      skip19
+	JL      skip35
 	SUBQ    $+0, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -2397,10 +3310,38 @@ skip2:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test21
+	JMP     test37
 
-loop20:
+loop36:
 	// 8 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test39
+
+loop38:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+8, SI
+
+repeat40:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat40
+	ADDQ       $+1, CX
+
+test39:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop38
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -2409,13 +3350,13 @@ loop20:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -2432,9 +3373,9 @@ loop20:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth22:
+depth41:
 	MOVLQSX         (DX), R13
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z8
@@ -2465,42 +3406,58 @@ depth22:
 	VFMADD231PS     Z8, Z9, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth22
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip23
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z0, Z0
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z1, Z1
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z2, Z2
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z3, Z3
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z4, Z4
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z5, Z5
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z6, Z6
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z8
-	VADDPS          Z8, Z7, Z7
+	JB              depth41
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip42
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS.Z       (DX), K1, Z8
+	VMULPS          Z8, Z0, Z0
+	VMULPS          Z8, Z1, Z1
+	VMULPS          Z8, Z2, Z2
+	VMULPS          Z8, Z3, Z3
+	VMULPS          Z8, Z4, Z4
+	VMULPS          Z8, Z5, Z5
+	VMULPS          Z8, Z6, Z6
+	VMULPS          Z8, Z7, Z7
 
-skip23:
-	VBROADCASTSS t_Floor+72(FP), Z8
+skip42:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip43
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z0, Z0
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z2, Z2
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z4, Z4
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z6, Z6
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+skip43:
+	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2533,26 +3490,54 @@ skip23:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+8, 16(SP)
 
-test21:
+test37:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop20
-	JMP  test25
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop36
+	JMP  test45
 
-loop24:
+loop44:
 	// 4 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test47
+
+loop46:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+4, SI
+
+repeat48:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat48
+	ADDQ       $+1, CX
+
+test47:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop46
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -2561,9 +3546,9 @@ loop24:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth26:
+depth49:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z4
@@ -2582,30 +3567,42 @@ depth26:
 	VFMADD231PS     Z4, Z5, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth26
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip27
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VMOVUPS.Z       (CX), K1, Z4
-	VADDPS          Z4, Z0, Z0
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z4
-	VADDPS          Z4, Z1, Z1
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z4
-	VADDPS          Z4, Z2, Z2
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z4
-	VADDPS          Z4, Z3, Z3
+	JB              depth49
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip50
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS.Z       (DX), K1, Z4
+	VMULPS          Z4, Z0, Z0
+	VMULPS          Z4, Z1, Z1
+	VMULPS          Z4, Z2, Z2
+	VMULPS          Z4, Z3, Z3
 
-skip27:
-	VBROADCASTSS t_Floor+72(FP), Z4
+skip50:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip51
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip51:
+	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2626,31 +3623,59 @@ skip27:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+4, 16(SP)
 
-test25:
+test45:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop24
-	JMP  test29
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop44
+	JMP  test53
 
-loop28:
+loop52:
 	// 2 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test55
+
+loop54:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+2, SI
+
+repeat56:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat56
+	ADDQ       $+1, CX
+
+test55:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop54
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth30:
+depth57:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z2
@@ -2663,24 +3688,34 @@ depth30:
 	VFMADD231PS     Z2, Z3, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth30
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip31
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VMOVUPS.Z       (CX), K1, Z2
-	VADDPS          Z2, Z0, Z0
-	LEAQ            (CX)(DX*4), CX
-	VMOVUPS.Z       (CX), K1, Z2
-	VADDPS          Z2, Z1, Z1
+	JB              depth57
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip58
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS.Z       (DX), K1, Z2
+	VMULPS          Z2, Z0, Z0
+	VMULPS          Z2, Z1, Z1
 
-skip31:
-	VBROADCASTSS t_Floor+72(FP), Z2
+skip58:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip59
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	LEAQ      (CX)(DX*4), CX
+	VMOVUPS.Z (CX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+skip59:
+	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2695,28 +3730,56 @@ skip31:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+2, 16(SP)
 
-test29:
+test53:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop28
-	JMP  test33
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop52
+	JMP  test61
 
-loop32:
+loop60:
 	// 1 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test63
+
+loop62:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat64:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat64
+	ADDQ       $+1, CX
+
+test63:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop62
 	VXORPS  Z0, Z0, Z0
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth34:
+depth65:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z1
@@ -2726,21 +3789,30 @@ depth34:
 	VFMADD231PS     Z1, Z2, Z0
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth34
-	CMPQ            t_Base_Data_base+32(FP), $+0
-	JE              skip35
-	MOVQ            t_Base_Data_base+32(FP), CX
-	MOVQ            16(SP), DX
-	IMULQ           t_Base_Stride+56(FP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            24(SP), DX
-	LEAQ            (CX)(DX*4), CX
-	MOVQ            t_Base_Stride+56(FP), DX
-	VMOVUPS.Z       (CX), K1, Z1
-	VADDPS          Z1, Z0, Z0
+	JB              depth65
+	CMPQ            t_Scale_base+64(FP), $+0
+	JE              skip66
+	MOVQ            24(SP), CX
+	MOVQ            t_Scale_base+64(FP), DX
+	LEAQ            (DX)(CX*4), DX
+	VMOVUPS.Z       (DX), K1, Z1
+	VMULPS          Z1, Z0, Z0
 
-skip35:
-	VBROADCASTSS t_Floor+72(FP), Z1
+skip66:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip67
+	MOVQ      t_Base_Data_base+32(FP), CX
+	MOVQ      16(SP), DX
+	IMULQ     t_Base_Stride+56(FP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      24(SP), DX
+	LEAQ      (CX)(DX*4), CX
+	MOVQ      t_Base_Stride+56(FP), DX
+	VMOVUPS.Z (CX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip67:
+	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2752,21 +3824,21 @@ skip35:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+1, 16(SP)
 
-test33:
+test61:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop32
+	CMPQ CX, a_Rows_len+176(FP)
+	JL   loop60
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip19:
+skip35:
 	VZEROUPPER
 	RET
 
 // func sparseAVX512(t Target, a Lists, b Matrix)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
-TEXT ·sparseAVX512(SB), NOSPLIT, $16-192
-	MOVQ b_Stride+184(FP), AX
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
+TEXT ·sparseAVX512(SB), NOSPLIT, $16-256
+	MOVQ b_Stride+248(FP), AX
 	SHLQ $0x02, AX
 	MOVQ $+0, CX
 	MOVQ CX, (SP)
@@ -2774,7 +3846,7 @@ TEXT ·sparseAVX512(SB), NOSPLIT, $16-192
 	MOVQ CX, 8(SP)
 
 panel1:
-	MOVQ    t_Width+64(FP), CX
+	MOVQ    t_Width+88(FP), CX
 	SUBQ    8(SP), CX
 	CMPQ    CX, $+241
 	JL      skip2
@@ -2790,6 +3862,49 @@ panel1:
 
 loop3:
 	// 1 by 16 vectors
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat7:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	PREFETCHT1 384(DX)
+	PREFETCHT1 448(DX)
+	PREFETCHT1 512(DX)
+	PREFETCHT1 576(DX)
+	PREFETCHT1 640(DX)
+	PREFETCHT1 704(DX)
+	PREFETCHT1 768(DX)
+	PREFETCHT1 832(DX)
+	PREFETCHT1 896(DX)
+	PREFETCHT1 960(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat7
+	ADDQ       $+1, CX
+
+test6:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop5
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -2806,24 +3921,24 @@ loop3:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip5
+	JZ      skip8
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry6:
+entry9:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z16
 	IMULQ        AX, DI
@@ -2846,11 +3961,50 @@ entry6:
 	VMOVUPS.Z    960(DI), K1, Z17
 	VFMADD231PS  Z17, Z16, Z15
 	INCQ         CX
-	JNZ          entry6
+	JNZ          entry9
 
-skip5:
+skip8:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip10
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z16
+	VMULPS    Z16, Z0, Z0
+	VMOVUPS   64(DX), Z16
+	VMULPS    Z16, Z1, Z1
+	VMOVUPS   128(DX), Z16
+	VMULPS    Z16, Z2, Z2
+	VMOVUPS   192(DX), Z16
+	VMULPS    Z16, Z3, Z3
+	VMOVUPS   256(DX), Z16
+	VMULPS    Z16, Z4, Z4
+	VMOVUPS   320(DX), Z16
+	VMULPS    Z16, Z5, Z5
+	VMOVUPS   384(DX), Z16
+	VMULPS    Z16, Z6, Z6
+	VMOVUPS   448(DX), Z16
+	VMULPS    Z16, Z7, Z7
+	VMOVUPS   512(DX), Z16
+	VMULPS    Z16, Z8, Z8
+	VMOVUPS   576(DX), Z16
+	VMULPS    Z16, Z9, Z9
+	VMOVUPS   640(DX), Z16
+	VMULPS    Z16, Z10, Z10
+	VMOVUPS   704(DX), Z16
+	VMULPS    Z16, Z11, Z11
+	VMOVUPS   768(DX), Z16
+	VMULPS    Z16, Z12, Z12
+	VMOVUPS   832(DX), Z16
+	VMULPS    Z16, Z13, Z13
+	VMOVUPS   896(DX), Z16
+	VMULPS    Z16, Z14, Z14
+	VMOVUPS.Z 960(DX), K1, Z16
+	VMULPS    Z16, Z15, Z15
+
+skip10:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip7
+	JE        skip11
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -2876,8 +4030,8 @@ skip5:
 	VMOVUPS.Z 960(CX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip7:
-	VBROADCASTSS t_Floor+72(FP), Z16
+skip11:
+	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -2921,14 +4075,14 @@ skip7:
 
 test4:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
+	CMPQ CX, a_Counts_len+152(FP)
 	JL   loop3
 	ADDQ $+256, 8(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    CX, $+177
-	JL      skip8
+	JL      skip12
 	SUBQ    $+176, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -2937,10 +4091,49 @@ skip2:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test10
+	JMP     test14
 
-loop9:
+loop13:
 	// 1 by 12 vectors
+	MOVQ $+0, CX
+	JMP  test16
+
+loop15:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat17:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	PREFETCHT1 384(DX)
+	PREFETCHT1 448(DX)
+	PREFETCHT1 512(DX)
+	PREFETCHT1 576(DX)
+	PREFETCHT1 640(DX)
+	PREFETCHT1 704(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat17
+	ADDQ       $+1, CX
+
+test16:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop15
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -2953,24 +4146,24 @@ loop9:
 	VXORPS  Z9, Z9, Z9
 	VXORPS  Z10, Z10, Z10
 	VXORPS  Z11, Z11, Z11
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip11
+	JZ      skip18
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry12:
+entry19:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z12
 	IMULQ        AX, DI
@@ -2989,11 +4182,42 @@ entry12:
 	VMOVUPS.Z    704(DI), K1, Z13
 	VFMADD231PS  Z13, Z12, Z11
 	INCQ         CX
-	JNZ          entry12
+	JNZ          entry19
 
-skip11:
+skip18:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip20
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z12
+	VMULPS    Z12, Z0, Z0
+	VMOVUPS   64(DX), Z12
+	VMULPS    Z12, Z1, Z1
+	VMOVUPS   128(DX), Z12
+	VMULPS    Z12, Z2, Z2
+	VMOVUPS   192(DX), Z12
+	VMULPS    Z12, Z3, Z3
+	VMOVUPS   256(DX), Z12
+	VMULPS    Z12, Z4, Z4
+	VMOVUPS   320(DX), Z12
+	VMULPS    Z12, Z5, Z5
+	VMOVUPS   384(DX), Z12
+	VMULPS    Z12, Z6, Z6
+	VMOVUPS   448(DX), Z12
+	VMULPS    Z12, Z7, Z7
+	VMOVUPS   512(DX), Z12
+	VMULPS    Z12, Z8, Z8
+	VMOVUPS   576(DX), Z12
+	VMULPS    Z12, Z9, Z9
+	VMOVUPS   640(DX), Z12
+	VMULPS    Z12, Z10, Z10
+	VMOVUPS.Z 704(DX), K1, Z12
+	VMULPS    Z12, Z11, Z11
+
+skip20:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip13
+	JE        skip21
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3015,8 +4239,8 @@ skip11:
 	VMOVUPS.Z 704(CX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip13:
-	VBROADCASTSS t_Floor+72(FP), Z12
+skip21:
+	VBROADCASTSS t_Floor+96(FP), Z12
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3050,16 +4274,16 @@ skip13:
 	VMOVUPS      Z0, K1, 704(CX)
 	ADDQ         $+1, (SP)
 
-test10:
+test14:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop9
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop13
 	ADDQ $+192, 8(SP)
 	JMP  panel1
 
-skip8:
+skip12:
 	CMPQ    CX, $+145
-	JL      skip14
+	JL      skip22
 	SUBQ    $+144, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3068,10 +4292,47 @@ skip8:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test16
+	JMP     test24
 
-loop15:
+loop23:
 	// 1 by 10 vectors
+	MOVQ $+0, CX
+	JMP  test26
+
+loop25:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat27:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	PREFETCHT1 384(DX)
+	PREFETCHT1 448(DX)
+	PREFETCHT1 512(DX)
+	PREFETCHT1 576(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat27
+	ADDQ       $+1, CX
+
+test26:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop25
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -3082,24 +4343,24 @@ loop15:
 	VXORPS  Z7, Z7, Z7
 	VXORPS  Z8, Z8, Z8
 	VXORPS  Z9, Z9, Z9
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip17
+	JZ      skip28
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry18:
+entry29:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z10
 	IMULQ        AX, DI
@@ -3116,11 +4377,38 @@ entry18:
 	VMOVUPS.Z    576(DI), K1, Z11
 	VFMADD231PS  Z11, Z10, Z9
 	INCQ         CX
-	JNZ          entry18
+	JNZ          entry29
 
-skip17:
+skip28:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip30
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z10
+	VMULPS    Z10, Z0, Z0
+	VMOVUPS   64(DX), Z10
+	VMULPS    Z10, Z1, Z1
+	VMOVUPS   128(DX), Z10
+	VMULPS    Z10, Z2, Z2
+	VMOVUPS   192(DX), Z10
+	VMULPS    Z10, Z3, Z3
+	VMOVUPS   256(DX), Z10
+	VMULPS    Z10, Z4, Z4
+	VMOVUPS   320(DX), Z10
+	VMULPS    Z10, Z5, Z5
+	VMOVUPS   384(DX), Z10
+	VMULPS    Z10, Z6, Z6
+	VMOVUPS   448(DX), Z10
+	VMULPS    Z10, Z7, Z7
+	VMOVUPS   512(DX), Z10
+	VMULPS    Z10, Z8, Z8
+	VMOVUPS.Z 576(DX), K1, Z10
+	VMULPS    Z10, Z9, Z9
+
+skip30:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip19
+	JE        skip31
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3140,8 +4428,8 @@ skip17:
 	VMOVUPS.Z 576(CX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip19:
-	VBROADCASTSS t_Floor+72(FP), Z10
+skip31:
+	VBROADCASTSS t_Floor+96(FP), Z10
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3171,16 +4459,16 @@ skip19:
 	VMOVUPS      Z0, K1, 576(CX)
 	ADDQ         $+1, (SP)
 
-test16:
+test24:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop15
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop23
 	ADDQ $+160, 8(SP)
 	JMP  panel1
 
-skip14:
+skip22:
 	CMPQ    CX, $+113
-	JL      skip20
+	JL      skip32
 	SUBQ    $+112, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3189,10 +4477,45 @@ skip14:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test22
+	JMP     test34
 
-loop21:
+loop33:
 	// 1 by 8 vectors
+	MOVQ $+0, CX
+	JMP  test36
+
+loop35:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat37:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	PREFETCHT1 384(DX)
+	PREFETCHT1 448(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat37
+	ADDQ       $+1, CX
+
+test36:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop35
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -3201,24 +4524,24 @@ loop21:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip23
+	JZ      skip38
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry24:
+entry39:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z8
 	IMULQ        AX, DI
@@ -3233,11 +4556,34 @@ entry24:
 	VMOVUPS.Z    448(DI), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 	INCQ         CX
-	JNZ          entry24
+	JNZ          entry39
 
-skip23:
+skip38:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip40
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z8
+	VMULPS    Z8, Z0, Z0
+	VMOVUPS   64(DX), Z8
+	VMULPS    Z8, Z1, Z1
+	VMOVUPS   128(DX), Z8
+	VMULPS    Z8, Z2, Z2
+	VMOVUPS   192(DX), Z8
+	VMULPS    Z8, Z3, Z3
+	VMOVUPS   256(DX), Z8
+	VMULPS    Z8, Z4, Z4
+	VMOVUPS   320(DX), Z8
+	VMULPS    Z8, Z5, Z5
+	VMOVUPS   384(DX), Z8
+	VMULPS    Z8, Z6, Z6
+	VMOVUPS.Z 448(DX), K1, Z8
+	VMULPS    Z8, Z7, Z7
+
+skip40:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip25
+	JE        skip41
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3255,8 +4601,8 @@ skip23:
 	VMOVUPS.Z 448(CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip25:
-	VBROADCASTSS t_Floor+72(FP), Z8
+skip41:
+	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3282,16 +4628,16 @@ skip25:
 	VMOVUPS      Z0, K1, 448(CX)
 	ADDQ         $+1, (SP)
 
-test22:
+test34:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop21
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop33
 	ADDQ $+128, 8(SP)
 	JMP  panel1
 
-skip20:
+skip32:
 	CMPQ    CX, $+97
-	JL      skip26
+	JL      skip42
 	SUBQ    $+96, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3300,10 +4646,44 @@ skip20:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test28
+	JMP     test44
 
-loop27:
+loop43:
 	// 1 by 7 vectors
+	MOVQ $+0, CX
+	JMP  test46
+
+loop45:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat47:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	PREFETCHT1 384(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat47
+	ADDQ       $+1, CX
+
+test46:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop45
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -3311,24 +4691,24 @@ loop27:
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip29
+	JZ      skip48
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry30:
+entry49:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z7
 	IMULQ        AX, DI
@@ -3342,11 +4722,32 @@ entry30:
 	VMOVUPS.Z    384(DI), K1, Z8
 	VFMADD231PS  Z8, Z7, Z6
 	INCQ         CX
-	JNZ          entry30
+	JNZ          entry49
 
-skip29:
+skip48:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip50
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z7
+	VMULPS    Z7, Z0, Z0
+	VMOVUPS   64(DX), Z7
+	VMULPS    Z7, Z1, Z1
+	VMOVUPS   128(DX), Z7
+	VMULPS    Z7, Z2, Z2
+	VMOVUPS   192(DX), Z7
+	VMULPS    Z7, Z3, Z3
+	VMOVUPS   256(DX), Z7
+	VMULPS    Z7, Z4, Z4
+	VMOVUPS   320(DX), Z7
+	VMULPS    Z7, Z5, Z5
+	VMOVUPS.Z 384(DX), K1, Z7
+	VMULPS    Z7, Z6, Z6
+
+skip50:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip31
+	JE        skip51
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3363,8 +4764,8 @@ skip29:
 	VMOVUPS.Z 384(CX), K1, Z7
 	VADDPS    Z7, Z6, Z6
 
-skip31:
-	VBROADCASTSS t_Floor+72(FP), Z7
+skip51:
+	VBROADCASTSS t_Floor+96(FP), Z7
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3388,16 +4789,16 @@ skip31:
 	VMOVUPS      Z0, K1, 384(CX)
 	ADDQ         $+1, (SP)
 
-test28:
+test44:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop27
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop43
 	ADDQ $+112, 8(SP)
 	JMP  panel1
 
-skip26:
+skip42:
 	CMPQ    CX, $+81
-	JL      skip32
+	JL      skip52
 	SUBQ    $+80, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3406,34 +4807,67 @@ skip26:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test34
+	JMP     test54
 
-loop33:
+loop53:
 	// 1 by 6 vectors
+	MOVQ $+0, CX
+	JMP  test56
+
+loop55:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat57:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat57
+	ADDQ       $+1, CX
+
+test56:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop55
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip35
+	JZ      skip58
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry36:
+entry59:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z6
 	IMULQ        AX, DI
@@ -3446,11 +4880,30 @@ entry36:
 	VMOVUPS.Z    320(DI), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
 	INCQ         CX
-	JNZ          entry36
+	JNZ          entry59
 
-skip35:
+skip58:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip60
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z6
+	VMULPS    Z6, Z0, Z0
+	VMOVUPS   64(DX), Z6
+	VMULPS    Z6, Z1, Z1
+	VMOVUPS   128(DX), Z6
+	VMULPS    Z6, Z2, Z2
+	VMOVUPS   192(DX), Z6
+	VMULPS    Z6, Z3, Z3
+	VMOVUPS   256(DX), Z6
+	VMULPS    Z6, Z4, Z4
+	VMOVUPS.Z 320(DX), K1, Z6
+	VMULPS    Z6, Z5, Z5
+
+skip60:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip37
+	JE        skip61
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3466,8 +4919,8 @@ skip35:
 	VMOVUPS.Z 320(CX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip37:
-	VBROADCASTSS t_Floor+72(FP), Z6
+skip61:
+	VBROADCASTSS t_Floor+96(FP), Z6
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3489,16 +4942,16 @@ skip37:
 	VMOVUPS      Z0, K1, 320(CX)
 	ADDQ         $+1, (SP)
 
-test34:
+test54:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop33
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop53
 	ADDQ $+96, 8(SP)
 	JMP  panel1
 
-skip32:
+skip52:
 	CMPQ    CX, $+65
-	JL      skip38
+	JL      skip62
 	SUBQ    $+64, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3507,33 +4960,65 @@ skip32:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test40
+	JMP     test64
 
-loop39:
+loop63:
 	// 1 by 5 vectors
+	MOVQ $+0, CX
+	JMP  test66
+
+loop65:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat67:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat67
+	ADDQ       $+1, CX
+
+test66:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop65
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip41
+	JZ      skip68
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry42:
+entry69:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z5
 	IMULQ        AX, DI
@@ -3545,11 +5030,28 @@ entry42:
 	VMOVUPS.Z    256(DI), K1, Z6
 	VFMADD231PS  Z6, Z5, Z4
 	INCQ         CX
-	JNZ          entry42
+	JNZ          entry69
 
-skip41:
+skip68:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip70
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z5
+	VMULPS    Z5, Z0, Z0
+	VMOVUPS   64(DX), Z5
+	VMULPS    Z5, Z1, Z1
+	VMOVUPS   128(DX), Z5
+	VMULPS    Z5, Z2, Z2
+	VMOVUPS   192(DX), Z5
+	VMULPS    Z5, Z3, Z3
+	VMOVUPS.Z 256(DX), K1, Z5
+	VMULPS    Z5, Z4, Z4
+
+skip70:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip43
+	JE        skip71
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3564,8 +5066,8 @@ skip41:
 	VMOVUPS.Z 256(CX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip43:
-	VBROADCASTSS t_Floor+72(FP), Z5
+skip71:
+	VBROADCASTSS t_Floor+96(FP), Z5
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3585,16 +5087,16 @@ skip43:
 	VMOVUPS      Z0, K1, 256(CX)
 	ADDQ         $+1, (SP)
 
-test40:
+test64:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop39
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop63
 	ADDQ $+80, 8(SP)
 	JMP  panel1
 
-skip38:
+skip62:
 	CMPQ    CX, $+49
-	JL      skip44
+	JL      skip72
 	SUBQ    $+48, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3603,32 +5105,63 @@ skip38:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test46
+	JMP     test74
 
-loop45:
+loop73:
 	// 1 by 4 vectors
+	MOVQ $+0, CX
+	JMP  test76
+
+loop75:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat77:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat77
+	ADDQ       $+1, CX
+
+test76:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop75
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip47
+	JZ      skip78
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry48:
+entry79:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z4
 	IMULQ        AX, DI
@@ -3639,11 +5172,26 @@ entry48:
 	VMOVUPS.Z    192(DI), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 	INCQ         CX
-	JNZ          entry48
+	JNZ          entry79
 
-skip47:
+skip78:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip80
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z4
+	VMULPS    Z4, Z0, Z0
+	VMOVUPS   64(DX), Z4
+	VMULPS    Z4, Z1, Z1
+	VMOVUPS   128(DX), Z4
+	VMULPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
+	VMULPS    Z4, Z3, Z3
+
+skip80:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip49
+	JE        skip81
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3657,8 +5205,8 @@ skip47:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip49:
-	VBROADCASTSS t_Floor+72(FP), Z4
+skip81:
+	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3676,16 +5224,16 @@ skip49:
 	VMOVUPS      Z0, K1, 192(CX)
 	ADDQ         $+1, (SP)
 
-test46:
+test74:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop45
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop73
 	ADDQ $+64, 8(SP)
 	JMP  panel1
 
-skip44:
+skip72:
 	CMPQ    CX, $+33
-	JL      skip50
+	JL      skip82
 	SUBQ    $+32, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3694,31 +5242,61 @@ skip44:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test52
+	JMP     test84
 
-loop51:
+loop83:
 	// 1 by 3 vectors
+	MOVQ $+0, CX
+	JMP  test86
+
+loop85:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat87:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat87
+	ADDQ       $+1, CX
+
+test86:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop85
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip53
+	JZ      skip88
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry54:
+entry89:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z3
 	IMULQ        AX, DI
@@ -3728,11 +5306,24 @@ entry54:
 	VMOVUPS.Z    128(DI), K1, Z4
 	VFMADD231PS  Z4, Z3, Z2
 	INCQ         CX
-	JNZ          entry54
+	JNZ          entry89
 
-skip53:
+skip88:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip90
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z3
+	VMULPS    Z3, Z0, Z0
+	VMOVUPS   64(DX), Z3
+	VMULPS    Z3, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z3
+	VMULPS    Z3, Z2, Z2
+
+skip90:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip55
+	JE        skip91
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3745,8 +5336,8 @@ skip53:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip55:
-	VBROADCASTSS t_Floor+72(FP), Z3
+skip91:
+	VBROADCASTSS t_Floor+96(FP), Z3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3762,16 +5353,16 @@ skip55:
 	VMOVUPS      Z0, K1, 128(CX)
 	ADDQ         $+1, (SP)
 
-test52:
+test84:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop51
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop83
 	ADDQ $+48, 8(SP)
 	JMP  panel1
 
-skip50:
+skip82:
 	CMPQ    CX, $+17
-	JL      skip56
+	JL      skip92
 	SUBQ    $+16, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3780,30 +5371,59 @@ skip50:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test58
+	JMP     test94
 
-loop57:
+loop93:
 	// 1 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test96
+
+loop95:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat97:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat97
+	ADDQ       $+1, CX
+
+test96:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop95
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip59
+	JZ      skip98
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry60:
+entry99:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z2
 	IMULQ        AX, DI
@@ -3812,11 +5432,22 @@ entry60:
 	VMOVUPS.Z    64(DI), K1, Z3
 	VFMADD231PS  Z3, Z2, Z1
 	INCQ         CX
-	JNZ          entry60
+	JNZ          entry99
 
-skip59:
+skip98:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip100
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS   (DX), Z2
+	VMULPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z2
+	VMULPS    Z2, Z1, Z1
+
+skip100:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip61
+	JE        skip101
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3828,8 +5459,8 @@ skip59:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip61:
-	VBROADCASTSS t_Floor+72(FP), Z2
+skip101:
+	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3843,16 +5474,16 @@ skip61:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+1, (SP)
 
-test58:
+test94:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop57
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop93
 	ADDQ $+32, 8(SP)
 	JMP  panel1
 
-skip56:
+skip92:
 	CMPQ    CX, $+1
-	JL      skip62
+	JL      skip102
 	SUBQ    $+0, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3861,29 +5492,57 @@ skip56:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test64
+	JMP     test104
 
-loop63:
+loop103:
 	// 1 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test106
+
+loop105:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat107:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat107
+	ADDQ       $+1, CX
+
+test106:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop105
 	VXORPS  Z0, Z0, Z0
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip65
+	JZ      skip108
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry66:
+entry109:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z1
 	IMULQ        AX, DI
@@ -3891,11 +5550,20 @@ entry66:
 	VMOVUPS.Z    (DI), K1, Z2
 	VFMADD231PS  Z2, Z1, Z0
 	INCQ         CX
-	JNZ          entry66
+	JNZ          entry109
 
-skip65:
+skip108:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip110
+	MOVQ      8(SP), CX
+	MOVQ      t_Scale_base+64(FP), DX
+	LEAQ      (DX)(CX*4), DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z0, Z0
+
+skip110:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip67
+	JE        skip111
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3906,8 +5574,8 @@ skip65:
 	VMOVUPS.Z (CX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip67:
-	VBROADCASTSS t_Floor+72(FP), Z1
+skip111:
+	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -3919,14 +5587,14 @@ skip67:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+1, (SP)
 
-test64:
+test104:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop63
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop103
 	ADDQ $+16, 8(SP)
 	JMP  panel1
 
-skip62:
+skip102:
 	VZEROUPPER
 	RET
 
@@ -7152,49 +8820,53 @@ test2:
 
 // func sgdAVX512(s State, grad []float32, step Step)
 // Requires: AVX, AVX512F, BMI2
-TEXT ·sgdAVX512(SB), NOSPLIT, $0-176
-	MOVQ s_Weights_base+0(FP), AX
-	MOVQ s_First_base+24(FP), CX
-	MOVQ s_Second_base+48(FP), CX
-	MOVQ grad_base+120(FP), CX
-	MOVQ s_Rate_base+72(FP), DX
-	MOVQ s_Decay_base+96(FP), BX
-	MOVQ grad_len+128(FP), SI
-	MOVQ $+0, DI
-	JMP  test2
+TEXT ·sgdAVX512(SB), NOSPLIT, $0-184
+	VBROADCASTSS step_Factor+152(FP), Z0
+	MOVQ         grad_base+128(FP), AX
+	MOVQ         s_Weights_base+0(FP), CX
+	MOVQ         s_First_base+24(FP), DX
+	MOVQ         s_Second_base+48(FP), DX
+	MOVQ         s_Rate_base+72(FP), DX
+	MOVQ         s_Decay_base+96(FP), BX
+	MOVQ         $+0, SI
+	MOVQ         grad_len+136(FP), DI
+	JMP          test2
 
 loop1:
-	VMOVUPS      (AX)(DI*4), Z0
-	VMOVUPS      (CX)(DI*4), Z1
-	VMOVUPS      (DX)(DI*4), Z2
-	VMULPS       (BX)(DI*4), Z0, Z3
-	VBROADCASTSS step_Factor+144(FP), Z4
-	VADDPS       Z3, Z1, Z1
-	VMULPS       Z1, Z4, Z1
-	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z0, (AX)(DI*4)
-	ADDQ         $+16, DI
+	MOVQ         SI, R8
+	ANDQ         s_Mask+120(FP), R8
+	VMOVUPS      (AX)(SI*4), Z1
+	VMOVUPS      (CX)(SI*4), Z2
+	VMULPS       (BX)(R8*4), Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VMULPS       Z0, Z1, Z1
+	VMOVUPS      (CX)(SI*4), Z2
+	VFNMADD231PS (DX)(R8*4), Z1, Z2
+	VMOVUPS      Z2, (CX)(SI*4)
+	ADDQ         $+16, SI
 
 test2:
-	MOVQ         DI, R8
+	MOVQ         SI, R8
 	ADDQ         $+16, R8
-	CMPQ         R8, SI
+	CMPQ         R8, DI
 	JLE          loop1
-	SUBQ         DI, SI
+	SUBQ         SI, DI
 	JZ           skip3
 	MOVQ         $-1, R8
-	BZHIQ        SI, R8, R8
+	BZHIQ        DI, R8, R8
 	KMOVW        R8, K1
-	VMOVUPS.Z    (AX)(DI*4), K1, Z0
-	VMOVUPS.Z    (CX)(DI*4), K1, Z1
-	VMOVUPS.Z    (DX)(DI*4), K1, Z2
+	MOVQ         SI, DI
+	ANDQ         s_Mask+120(FP), DI
+	VMOVUPS.Z    (AX)(SI*4), K1, Z1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z2
 	VMOVUPS.Z    (BX)(DI*4), K1, Z3
-	VMULPS       Z3, Z0, Z3
-	VBROADCASTSS step_Factor+144(FP), Z4
-	VADDPS       Z3, Z1, Z1
-	VMULPS       Z1, Z4, Z1
-	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z0, K1, (AX)(DI*4)
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS.Z    (CX)(SI*4), K1, Z1
+	VMOVUPS.Z    (DX)(DI*4), K1, Z2
+	VFNMADD231PS Z2, Z0, Z1
+	VMOVUPS      Z1, K1, (CX)(SI*4)
 
 skip3:
 	VZEROUPPER
@@ -7202,66 +8874,67 @@ skip3:
 
 // func momentumAVX512(s State, grad []float32, step Step)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·momentumAVX512(SB), NOSPLIT, $0-176
-	MOVQ s_Weights_base+0(FP), AX
-	MOVQ s_First_base+24(FP), CX
-	MOVQ s_Second_base+48(FP), DX
-	MOVQ grad_base+120(FP), DX
-	MOVQ s_Rate_base+72(FP), BX
-	MOVQ s_Decay_base+96(FP), SI
-	MOVQ grad_len+128(FP), DI
-	MOVQ $+0, R8
-	JMP  test2
+TEXT ·momentumAVX512(SB), NOSPLIT, $0-184
+	VBROADCASTSS step_Factor+152(FP), Z0
+	VBROADCASTSS step_Beta1+156(FP), Z1
+	VBROADCASTSS x0da24260<>+0(SB), Z2
+	VBROADCASTSS x7fffffff<>+0(SB), Z3
+	MOVQ         grad_base+128(FP), AX
+	MOVQ         s_Weights_base+0(FP), CX
+	MOVQ         s_First_base+24(FP), DX
+	MOVQ         s_Second_base+48(FP), BX
+	MOVQ         s_Rate_base+72(FP), BX
+	MOVQ         s_Decay_base+96(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         grad_len+136(FP), R8
+	JMP          test2
 
 loop1:
-	VMOVUPS      (AX)(R8*4), Z0
-	VMOVUPS      (DX)(R8*4), Z1
-	VMOVUPS      (BX)(R8*4), Z2
-	VMULPS       (SI)(R8*4), Z0, Z3
-	VBROADCASTSS step_Factor+144(FP), Z4
-	VADDPS       Z3, Z1, Z1
-	VBROADCASTSS step_Beta1+148(FP), Z3
-	VFMADD231PS  (CX)(R8*4), Z3, Z1
-	VBROADCASTSS x7fffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VBROADCASTSS x0da24260<>+0(SB), Z5
-	VCMPPS       $0x15, Z5, Z3, K1
-	VMOVAPS.Z    Z1, K1, Z1
-	VMOVUPS      Z1, (CX)(R8*4)
-	VMULPS       Z1, Z4, Z1
-	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z0, (AX)(R8*4)
-	ADDQ         $+16, R8
+	MOVQ         DI, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMOVUPS      (AX)(DI*4), Z4
+	VMOVUPS      (CX)(DI*4), Z5
+	VMULPS       (SI)(R9*4), Z5, Z5
+	VADDPS       Z5, Z4, Z4
+	VFMADD231PS  (DX)(DI*4), Z1, Z4
+	VANDPS       Z3, Z4, Z5
+	VCMPPS       $0x15, Z2, Z5, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVUPS      Z4, (DX)(DI*4)
+	VMULPS       Z0, Z4, Z4
+	VMOVUPS      (CX)(DI*4), Z5
+	VFNMADD231PS (BX)(R9*4), Z4, Z5
+	VMOVUPS      Z5, (CX)(DI*4)
+	ADDQ         $+16, DI
 
 test2:
-	MOVQ         R8, R9
+	MOVQ         DI, R9
 	ADDQ         $+16, R9
-	CMPQ         R9, DI
+	CMPQ         R9, R8
 	JLE          loop1
-	SUBQ         R8, DI
+	SUBQ         DI, R8
 	JZ           skip3
 	MOVQ         $-1, R9
-	BZHIQ        DI, R9, R9
+	BZHIQ        R8, R9, R9
 	KMOVW        R9, K1
-	VMOVUPS.Z    (AX)(R8*4), K1, Z0
-	VMOVUPS.Z    (DX)(R8*4), K1, Z1
+	MOVQ         DI, R8
+	ANDQ         s_Mask+120(FP), R8
+	VMOVUPS.Z    (AX)(DI*4), K1, Z4
+	VMOVUPS.Z    (CX)(DI*4), K1, Z5
+	VMOVUPS.Z    (SI)(R8*4), K1, Z6
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS.Z    (DX)(DI*4), K1, Z5
+	VFMADD231PS  Z5, Z1, Z4
+	VANDPS       Z3, Z4, Z1
+	VCMPPS       $0x15, Z2, Z1, K2
+	VMOVAPS.Z    Z4, K2, Z1
+	VMOVUPS      Z1, K1, (DX)(DI*4)
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS.Z    (CX)(DI*4), K1, Z1
 	VMOVUPS.Z    (BX)(R8*4), K1, Z2
-	VMOVUPS.Z    (SI)(R8*4), K1, Z3
-	VMULPS       Z3, Z0, Z3
-	VBROADCASTSS step_Factor+144(FP), Z4
-	VADDPS       Z3, Z1, Z1
-	VBROADCASTSS step_Beta1+148(FP), Z3
-	VMOVUPS.Z    (CX)(R8*4), K1, Z5
-	VFMADD231PS  Z5, Z3, Z1
-	VBROADCASTSS x7fffffff<>+0(SB), Z3
-	VANDPS       Z3, Z1, Z3
-	VBROADCASTSS x0da24260<>+0(SB), Z5
-	VCMPPS       $0x15, Z5, Z3, K2
-	VMOVAPS.Z    Z1, K2, Z1
-	VMOVUPS      Z1, K1, (CX)(R8*4)
-	VMULPS       Z1, Z4, Z1
-	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z0, K1, (AX)(R8*4)
+	VFNMADD231PS Z2, Z0, Z1
+	VMOVUPS      Z1, K1, (CX)(DI*4)
 
 skip3:
 	VZEROUPPER
@@ -7272,169 +8945,276 @@ GLOBL x0da24260<>(SB), RODATA|NOPTR, $4
 
 // func adamAVX512(s State, grad []float32, step Step)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·adamAVX512(SB), NOSPLIT, $0-176
-	MOVQ s_Weights_base+0(FP), AX
-	MOVQ s_First_base+24(FP), CX
-	MOVQ s_Second_base+48(FP), DX
-	MOVQ grad_base+120(FP), BX
-	MOVQ s_Rate_base+72(FP), SI
-	MOVQ s_Decay_base+96(FP), DI
-	MOVQ grad_len+128(FP), R8
-	MOVQ $+0, R9
-	JMP  test2
+TEXT ·adamAVX512(SB), NOSPLIT, $0-184
+	VBROADCASTSS step_Beta1+156(FP), Z0
+	VBROADCASTSS x0da24260<>+0(SB), Z1
+	VBROADCASTSS x7fffffff<>+0(SB), Z2
+	VBROADCASTSS step_Beta2+160(FP), Z3
+	VBROADCASTSS x0da24260<>+0(SB), Z4
+	VBROADCASTSS step_Factor+152(FP), Z5
+	VBROADCASTSS step_Gain1+164(FP), Z6
+	VBROADCASTSS step_Gain2+168(FP), Z7
+	VBROADCASTSS step_Epsilon+172(FP), Z8
+	VBROADCASTSS step_Coupled+176(FP), Z9
+	VBROADCASTSS step_Decoupled+180(FP), Z10
+	MOVQ         grad_base+128(FP), AX
+	MOVQ         s_Weights_base+0(FP), CX
+	MOVQ         s_First_base+24(FP), DX
+	MOVQ         s_Second_base+48(FP), BX
+	MOVQ         s_Rate_base+72(FP), SI
+	MOVQ         s_Decay_base+96(FP), DI
+	MOVQ         $+0, R8
+	MOVQ         grad_len+136(FP), R9
+	JMP          test2
 
 loop1:
-	VMOVUPS      (AX)(R9*4), Z0
-	VMOVUPS      (BX)(R9*4), Z1
-	VMOVUPS      (SI)(R9*4), Z2
-	VMULPS       (DI)(R9*4), Z0, Z3
-	VBROADCASTSS step_Coupled+168(FP), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS step_Gain1+156(FP), Z4
-	VMULPS       Z1, Z4, Z4
-	VBROADCASTSS step_Beta1+148(FP), Z5
-	VFMADD231PS  (CX)(R9*4), Z5, Z4
-	VBROADCASTSS x7fffffff<>+0(SB), Z5
-	VANDPS       Z5, Z4, Z5
-	VBROADCASTSS x0da24260<>+0(SB), Z6
-	VCMPPS       $0x15, Z6, Z5, K1
-	VMOVAPS.Z    Z4, K1, Z4
-	VMOVUPS      Z4, (CX)(R9*4)
-	VBROADCASTSS step_Gain2+160(FP), Z5
-	VMULPS       Z1, Z5, Z5
-	VMULPS       Z1, Z5, Z1
-	VBROADCASTSS step_Beta2+152(FP), Z5
-	VFMADD231PS  (DX)(R9*4), Z5, Z1
-	VBROADCASTSS x7fffffff<>+0(SB), Z5
-	VANDPS       Z5, Z1, Z5
-	VBROADCASTSS x0da24260<>+0(SB), Z6
-	VCMPPS       $0x15, Z6, Z5, K1
-	VMOVAPS.Z    Z1, K1, Z1
-	VMOVUPS      Z1, (DX)(R9*4)
-	VBROADCASTSS step_Factor+144(FP), Z5
-	VMULPS       Z4, Z5, Z4
-	VBROADCASTSS x00800000<>+0(SB), Z5
-	VMAXPS       Z1, Z5, Z5
-	VBROADCASTSS x7f7fffff<>+0(SB), Z6
-	VMINPS       Z5, Z6, Z5
-	VRSQRT14PS   Z5, Z5
-	VMULPS       Z5, Z1, Z1
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS xbf000000<>+0(SB), Z6
-	VBROADCASTSS x3fc00000<>+0(SB), Z7
-	VFMADD213PS  Z7, Z6, Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS step_Epsilon+164(FP), Z5
-	VADDPS       Z5, Z1, Z1
-	VDIVPS       Z1, Z4, Z1
-	VBROADCASTSS step_Decoupled+172(FP), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*4)
-	ADDQ         $+16, R9
+	MOVQ         R8, R10
+	ANDQ         s_Mask+120(FP), R10
+	VMOVUPS      (AX)(R8*4), Z11
+	VMOVUPS      64(AX)(R8*4), Z12
+	VMOVUPS      128(AX)(R8*4), Z13
+	VMOVUPS      192(AX)(R8*4), Z14
+	VMOVUPS      (CX)(R8*4), Z15
+	VMULPS       (DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z9, Z11
+	VMOVUPS      64(CX)(R8*4), Z15
+	VMULPS       64(DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z9, Z12
+	VMOVUPS      128(CX)(R8*4), Z15
+	VMULPS       128(DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z9, Z13
+	VMOVUPS      192(CX)(R8*4), Z15
+	VMULPS       192(DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z9, Z14
+	VMULPS       Z11, Z7, Z15
+	VMULPS       Z11, Z15, Z15
+	VFMADD231PS  (BX)(R8*4), Z3, Z15
+	VCMPPS       $0x15, Z4, Z15, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VMOVUPS      Z15, (BX)(R8*4)
+	VMULPS       Z12, Z7, Z16
+	VMULPS       Z12, Z16, Z16
+	VFMADD231PS  64(BX)(R8*4), Z3, Z16
+	VCMPPS       $0x15, Z4, Z16, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VMOVUPS      Z16, 64(BX)(R8*4)
+	VMULPS       Z13, Z7, Z17
+	VMULPS       Z13, Z17, Z17
+	VFMADD231PS  128(BX)(R8*4), Z3, Z17
+	VCMPPS       $0x15, Z4, Z17, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	VMOVUPS      Z17, 128(BX)(R8*4)
+	VMULPS       Z14, Z7, Z18
+	VMULPS       Z14, Z18, Z18
+	VFMADD231PS  192(BX)(R8*4), Z3, Z18
+	VCMPPS       $0x15, Z4, Z18, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VMOVUPS      Z18, 192(BX)(R8*4)
+	VSQRTPS      Z15, Z15
+	VMULPS       Z11, Z6, Z11
+	VFMADD231PS  (DX)(R8*4), Z0, Z11
+	VANDPS       Z2, Z11, Z19
+	VCMPPS       $0x15, Z1, Z19, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VMOVUPS      Z11, (DX)(R8*4)
+	VSQRTPS      Z16, Z16
+	VMULPS       Z12, Z6, Z12
+	VFMADD231PS  64(DX)(R8*4), Z0, Z12
+	VANDPS       Z2, Z12, Z19
+	VCMPPS       $0x15, Z1, Z19, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VMOVUPS      Z12, 64(DX)(R8*4)
+	VSQRTPS      Z17, Z17
+	VMULPS       Z13, Z6, Z13
+	VFMADD231PS  128(DX)(R8*4), Z0, Z13
+	VANDPS       Z2, Z13, Z19
+	VCMPPS       $0x15, Z1, Z19, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VMOVUPS      Z13, 128(DX)(R8*4)
+	VSQRTPS      Z18, Z18
+	VMULPS       Z14, Z6, Z14
+	VFMADD231PS  192(DX)(R8*4), Z0, Z14
+	VANDPS       Z2, Z14, Z19
+	VCMPPS       $0x15, Z1, Z19, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VMOVUPS      Z14, 192(DX)(R8*4)
+	VMULPS       Z5, Z11, Z11
+	VADDPS       Z8, Z15, Z15
+	VDIVPS       Z15, Z11, Z11
+	VMULPS       Z5, Z12, Z12
+	VADDPS       Z8, Z16, Z15
+	VDIVPS       Z15, Z12, Z12
+	VMULPS       Z5, Z13, Z13
+	VADDPS       Z8, Z17, Z15
+	VDIVPS       Z15, Z13, Z13
+	VMULPS       Z5, Z14, Z14
+	VADDPS       Z8, Z18, Z15
+	VDIVPS       Z15, Z14, Z14
+	VMOVUPS      (CX)(R8*4), Z15
+	VMULPS       (DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z10, Z11
+	VMOVUPS      64(CX)(R8*4), Z15
+	VMULPS       64(DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z10, Z12
+	VMOVUPS      128(CX)(R8*4), Z15
+	VMULPS       128(DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z10, Z13
+	VMOVUPS      192(CX)(R8*4), Z15
+	VMULPS       192(DI)(R10*4), Z15, Z15
+	VFMADD231PS  Z15, Z10, Z14
+	VMOVUPS      (CX)(R8*4), Z15
+	VFNMADD231PS (SI)(R10*4), Z11, Z15
+	VMOVUPS      Z15, (CX)(R8*4)
+	VMOVUPS      64(CX)(R8*4), Z11
+	VFNMADD231PS 64(SI)(R10*4), Z12, Z11
+	VMOVUPS      Z11, 64(CX)(R8*4)
+	VMOVUPS      128(CX)(R8*4), Z11
+	VFNMADD231PS 128(SI)(R10*4), Z13, Z11
+	VMOVUPS      Z11, 128(CX)(R8*4)
+	VMOVUPS      192(CX)(R8*4), Z11
+	VFNMADD231PS 192(SI)(R10*4), Z14, Z11
+	VMOVUPS      Z11, 192(CX)(R8*4)
+	ADDQ         $+64, R8
 
 test2:
-	MOVQ         R9, R10
-	ADDQ         $+16, R10
-	CMPQ         R10, R8
-	JLE          loop1
-	SUBQ         R9, R8
-	JZ           skip3
-	MOVQ         $-1, R10
-	BZHIQ        R8, R10, R10
-	KMOVW        R10, K1
-	VMOVUPS.Z    (AX)(R9*4), K1, Z0
-	VMOVUPS.Z    (BX)(R9*4), K1, Z1
-	VMOVUPS.Z    (SI)(R9*4), K1, Z2
-	VMOVUPS.Z    (DI)(R9*4), K1, Z3
-	VMULPS       Z3, Z0, Z3
-	VBROADCASTSS step_Coupled+168(FP), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS step_Gain1+156(FP), Z4
-	VMULPS       Z1, Z4, Z4
-	VBROADCASTSS step_Beta1+148(FP), Z5
-	VMOVUPS.Z    (CX)(R9*4), K1, Z6
-	VFMADD231PS  Z6, Z5, Z4
-	VBROADCASTSS x7fffffff<>+0(SB), Z5
-	VANDPS       Z5, Z4, Z5
-	VBROADCASTSS x0da24260<>+0(SB), Z6
-	VCMPPS       $0x15, Z6, Z5, K2
-	VMOVAPS.Z    Z4, K2, Z4
-	VMOVUPS      Z4, K1, (CX)(R9*4)
-	VBROADCASTSS step_Gain2+160(FP), Z5
-	VMULPS       Z1, Z5, Z5
-	VMULPS       Z1, Z5, Z1
-	VBROADCASTSS step_Beta2+152(FP), Z5
-	VMOVUPS.Z    (DX)(R9*4), K1, Z6
-	VFMADD231PS  Z6, Z5, Z1
-	VBROADCASTSS x7fffffff<>+0(SB), Z5
-	VANDPS       Z5, Z1, Z5
-	VBROADCASTSS x0da24260<>+0(SB), Z6
-	VCMPPS       $0x15, Z6, Z5, K2
-	VMOVAPS.Z    Z1, K2, Z1
-	VMOVUPS      Z1, K1, (DX)(R9*4)
-	VBROADCASTSS step_Factor+144(FP), Z5
-	VMULPS       Z4, Z5, Z4
-	VBROADCASTSS x00800000<>+0(SB), Z5
-	VMAXPS       Z1, Z5, Z5
-	VBROADCASTSS x7f7fffff<>+0(SB), Z6
-	VMINPS       Z5, Z6, Z5
-	VRSQRT14PS   Z5, Z5
-	VMULPS       Z5, Z1, Z1
-	VMULPS       Z5, Z1, Z5
-	VBROADCASTSS xbf000000<>+0(SB), Z6
-	VBROADCASTSS x3fc00000<>+0(SB), Z7
-	VFMADD213PS  Z7, Z6, Z5
-	VMULPS       Z5, Z1, Z1
-	VBROADCASTSS step_Epsilon+164(FP), Z5
-	VADDPS       Z5, Z1, Z1
-	VDIVPS       Z1, Z4, Z1
-	VBROADCASTSS step_Decoupled+172(FP), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VFNMADD231PS Z1, Z2, Z0
-	VMOVUPS      Z0, K1, (AX)(R9*4)
+	MOVQ R8, R10
+	ADDQ $+64, R10
+	CMPQ R10, R9
+	JLE  loop1
+	JMP  test4
 
-skip3:
+loop3:
+	MOVQ         R8, R10
+	ANDQ         s_Mask+120(FP), R10
+	VMOVUPS      (AX)(R8*4), Z11
+	VMOVUPS      (CX)(R8*4), Z12
+	VMULPS       (DI)(R10*4), Z12, Z12
+	VFMADD231PS  Z12, Z9, Z11
+	VMULPS       Z11, Z7, Z12
+	VMULPS       Z11, Z12, Z12
+	VFMADD231PS  (BX)(R8*4), Z3, Z12
+	VCMPPS       $0x15, Z4, Z12, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VMOVUPS      Z12, (BX)(R8*4)
+	VSQRTPS      Z12, Z12
+	VMULPS       Z11, Z6, Z11
+	VFMADD231PS  (DX)(R8*4), Z0, Z11
+	VANDPS       Z2, Z11, Z13
+	VCMPPS       $0x15, Z1, Z13, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VMOVUPS      Z11, (DX)(R8*4)
+	VMULPS       Z5, Z11, Z11
+	VADDPS       Z8, Z12, Z12
+	VDIVPS       Z12, Z11, Z11
+	VMOVUPS      (CX)(R8*4), Z12
+	VMULPS       (DI)(R10*4), Z12, Z12
+	VFMADD231PS  Z12, Z10, Z11
+	VMOVUPS      (CX)(R8*4), Z12
+	VFNMADD231PS (SI)(R10*4), Z11, Z12
+	VMOVUPS      Z12, (CX)(R8*4)
+	ADDQ         $+16, R8
+
+test4:
+	MOVQ         R8, R10
+	ADDQ         $+16, R10
+	CMPQ         R10, R9
+	JLE          loop3
+	SUBQ         R8, R9
+	JZ           skip5
+	MOVQ         $-1, R10
+	BZHIQ        R9, R10, R10
+	KMOVW        R10, K1
+	MOVQ         R8, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMOVUPS.Z    (AX)(R8*4), K1, Z11
+	VMOVUPS.Z    (CX)(R8*4), K1, Z12
+	VMOVUPS.Z    (DI)(R9*4), K1, Z13
+	VMULPS       Z13, Z12, Z12
+	VFMADD231PS  Z12, Z9, Z11
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z11, Z7, Z7
+	VMOVUPS.Z    (BX)(R8*4), K1, Z9
+	VFMADD231PS  Z9, Z3, Z7
+	VCMPPS       $0x15, Z4, Z7, K2
+	VMOVAPS.Z    Z7, K2, Z3
+	VMOVUPS      Z3, K1, (BX)(R8*4)
+	VSQRTPS      Z3, Z3
+	VMULPS       Z11, Z6, Z4
+	VMOVUPS.Z    (DX)(R8*4), K1, Z6
+	VFMADD231PS  Z6, Z0, Z4
+	VANDPS       Z2, Z4, Z0
+	VCMPPS       $0x15, Z1, Z0, K2
+	VMOVAPS.Z    Z4, K2, Z0
+	VMOVUPS      Z0, K1, (DX)(R8*4)
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z8, Z3, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS.Z    (CX)(R8*4), K1, Z1
+	VMOVUPS.Z    (DI)(R9*4), K1, Z2
+	VMULPS       Z2, Z1, Z1
+	VFMADD231PS  Z1, Z10, Z0
+	VMOVUPS.Z    (CX)(R8*4), K1, Z1
+	VMOVUPS.Z    (SI)(R9*4), K1, Z2
+	VFNMADD231PS Z2, Z0, Z1
+	VMOVUPS      Z1, K1, (CX)(R8*4)
+
+skip5:
 	VZEROUPPER
 	RET
 
-DATA x7f7fffff<>+0(SB)/4, $0x7f7fffff
-GLOBL x7f7fffff<>(SB), RODATA|NOPTR, $4
-
-DATA xbf000000<>+0(SB)/4, $0xbf000000
-GLOBL xbf000000<>(SB), RODATA|NOPTR, $4
-
-DATA x3fc00000<>+0(SB)/4, $0x3fc00000
-GLOBL x3fc00000<>(SB), RODATA|NOPTR, $4
-
-// func denseAVX2(t Target, a Table, b Matrix, ahead Ahead)
+// func denseAVX2(t Target, a Table, b Matrix)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·denseAVX2(SB), NOSPLIT, $32-216
-	MOVQ    ahead_Data_base+184(FP), AX
-	TESTQ   AX, AX
-	CMOVQEQ a_Cols_base+128(FP), AX
-	MOVQ    b_Stride+176(FP), CX
-	SHLQ    $0x02, CX
-	MOVQ    CX, (SP)
-	MOVQ    a_Cols_len+136(FP), CX
-	MOVQ    a_Cols_base+128(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    DX, 8(SP)
-	MOVQ    $+0, CX
-	MOVQ    CX, 16(SP)
-	MOVQ    $+0, CX
-	MOVQ    CX, 24(SP)
+TEXT ·denseAVX2(SB), NOSPLIT, $32-248
+	MOVQ b_Stride+240(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, (SP)
+	MOVQ a_Cols_len+200(FP), AX
+	MOVQ a_Cols_base+192(FP), CX
+	LEAQ (CX)(AX*4), CX
+	MOVQ CX, 8(SP)
+	MOVQ $+0, AX
+	MOVQ AX, 16(SP)
+	MOVQ $+0, AX
+	MOVQ AX, 24(SP)
 
 panel1:
-	MOVQ t_Width+64(FP), CX
-	SUBQ 24(SP), CX
-	CMPQ CX, $+16
+	MOVQ t_Width+88(FP), AX
+	SUBQ 24(SP), AX
+	CMPQ AX, $+16
 	JL   skip2
 	MOVQ $+0, 16(SP)
 	JMP  test4
 
 loop3:
 	// 6 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test6
+
+loop5:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+6, BX
+
+repeat7:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat7
+	ADDQ       $+1, AX
+
+test6:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop5
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -7447,131 +9227,178 @@ loop3:
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth5:
-	MOVLQSX      (DX), R11
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y12
-	VMOVUPS      32(CX), Y13
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R11*4), Y14
+depth8:
+	MOVLQSX      (CX), R10
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y12
+	VMOVUPS      32(AX), Y13
+	VBROADCASTSS (BX)(R10*4), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DI)(R11*4), Y14
+	VBROADCASTSS (SI)(R10*4), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R8)(R11*4), Y14
+	VBROADCASTSS (DI)(R10*4), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R9)(R11*4), Y14
+	VBROADCASTSS (R8)(R10*4), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(R11*4), Y14
+	VBROADCASTSS (R9)(R10*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (BX)(R11*4), Y14
+	VBROADCASTSS (DX)(R10*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth5
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip6
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
-	VADDPS       32(CX), Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y2, Y2
-	VADDPS       32(CX), Y3, Y3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y4, Y4
-	VADDPS       32(CX), Y5, Y5
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y6, Y6
-	VADDPS       32(CX), Y7, Y7
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y8, Y8
-	VADDPS       32(CX), Y9, Y9
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y10, Y10
-	VADDPS       32(CX), Y11, Y11
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth8
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip9
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y10, Y10
+	VMOVUPS      32(CX), Y12
+	VMULPS       Y12, Y1, Y1
+	VMULPS       Y12, Y3, Y3
+	VMULPS       Y12, Y5, Y5
+	VMULPS       Y12, Y7, Y7
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y11, Y11
 
-skip6:
-	VBROADCASTSS t_Floor+72(FP), Y12
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip9:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip10
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS 32(AX), Y3, Y3
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y6, Y6
+	VADDPS 32(AX), Y7, Y7
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y8, Y8
+	VADDPS 32(AX), Y9, Y9
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y10, Y10
+	VADDPS 32(AX), Y11, Y11
+
+skip10:
+	VBROADCASTSS t_Floor+96(FP), Y12
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y12, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y1, Y12, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y12, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y3, Y12, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y4, Y12, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y5, Y12, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y6, Y12, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y7, Y12, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y8, Y12, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y9, Y12, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y10, Y12, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y11, Y12, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+6, 16(SP)
 
 test4:
-	MOVQ 16(SP), CX
-	ADDQ $+6, CX
-	CMPQ CX, a_Rows_len+112(FP)
+	MOVQ 16(SP), AX
+	ADDQ $+6, AX
+	CMPQ AX, a_Rows_len+176(FP)
 	JLE  loop3
-	JMP  test8
+	JMP  test12
 
-loop7:
+loop11:
 	// 4 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test14
+
+loop13:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+4, BX
+
+repeat15:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat15
+	ADDQ       $+1, AX
+
+test14:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop13
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -7580,250 +9407,369 @@ loop7:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth9:
-	MOVLQSX      (DX), R9
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y8
-	VMOVUPS      32(CX), Y9
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R9*4), Y10
+depth16:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y8
+	VMOVUPS      32(AX), Y9
+	VBROADCASTSS (BX)(R8*4), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DI)(R9*4), Y10
+	VBROADCASTSS (SI)(R8*4), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R8)(R9*4), Y10
+	VBROADCASTSS (DI)(R8*4), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (BX)(R9*4), Y10
+	VBROADCASTSS (DX)(R8*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth9
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip10
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
-	VADDPS       32(CX), Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y2, Y2
-	VADDPS       32(CX), Y3, Y3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y4, Y4
-	VADDPS       32(CX), Y5, Y5
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y6, Y6
-	VADDPS       32(CX), Y7, Y7
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth16
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip17
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y6, Y6
+	VMOVUPS      32(CX), Y8
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y3, Y3
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y7, Y7
 
-skip10:
-	VBROADCASTSS t_Floor+72(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip17:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip18
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS 32(AX), Y3, Y3
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y6, Y6
+	VADDPS 32(AX), Y7, Y7
+
+skip18:
+	VBROADCASTSS t_Floor+96(FP), Y8
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+4, 16(SP)
 
-test8:
-	MOVQ 16(SP), CX
-	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop7
-	JMP  test12
+test12:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop11
+	JMP  test20
 
-loop11:
+loop19:
 	// 2 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test22
+
+loop21:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+2, BX
+
+repeat23:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat23
+	ADDQ       $+1, AX
+
+test22:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop21
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth13:
-	MOVLQSX      (DX), DI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y4
-	VMOVUPS      32(CX), Y5
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(DI*4), Y6
+depth24:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y4
+	VMOVUPS      32(AX), Y5
+	VBROADCASTSS (BX)(SI*4), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (BX)(DI*4), Y6
+	VBROADCASTSS (DX)(SI*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth13
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip14
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
-	VADDPS       32(CX), Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y2, Y2
-	VADDPS       32(CX), Y3, Y3
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth24
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip25
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y2, Y2
+	VMOVUPS      32(CX), Y4
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y3, Y3
 
-skip14:
-	VBROADCASTSS t_Floor+72(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip25:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip26
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS 32(AX), Y3, Y3
+
+skip26:
+	VBROADCASTSS t_Floor+96(FP), Y4
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, 32(AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+2, 16(SP)
 
-test12:
-	MOVQ 16(SP), CX
-	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop11
-	JMP  test16
+test20:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop19
+	JMP  test28
 
-loop15:
+loop27:
 	// 1 by 2 vectors
+	MOVQ $+0, AX
+	JMP  test30
+
+loop29:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+1, BX
+
+repeat31:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat31
+	ADDQ       $+1, AX
+
+test30:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop29
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth17:
-	MOVLQSX      (DX), SI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y2
-	VMOVUPS      32(CX), Y3
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (BX)(SI*4), Y4
+depth32:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y2
+	VMOVUPS      32(AX), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth17
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip18
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
-	VADDPS       32(CX), Y1, Y1
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth32
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip33
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      32(CX), Y2
+	VMULPS       Y2, Y1, Y1
 
-skip18:
-	VBROADCASTSS t_Floor+72(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip33:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip34
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+
+skip34:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+1, 16(SP)
 
-test16:
-	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop15
+test28:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JL   loop27
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
-	CMPQ CX, $+8
-	JL   skip19
+	CMPQ AX, $+8
+	JL   skip35
 	MOVQ $+0, 16(SP)
-	JMP  test21
+	JMP  test37
 
-loop20:
+loop36:
 	// 8 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test39
+
+loop38:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+8, BX
+
+repeat40:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat40
+	ADDQ       $+1, AX
+
+test39:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop38
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -7832,346 +9778,497 @@ loop20:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 24(BX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVLQSX 28(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), R10
+	LEAQ    (CX)(R10*4), R10
+	MOVLQSX 24(DX), R11
+	LEAQ    (CX)(R11*4), R11
+	MOVLQSX 28(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth22:
-	MOVLQSX      (DX), R13
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y8
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R13*4), Y9
+depth41:
+	MOVLQSX      (CX), R12
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y8
+	VBROADCASTSS (BX)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y0
-	VBROADCASTSS (DI)(R13*4), Y9
+	VBROADCASTSS (SI)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y1
-	VBROADCASTSS (R8)(R13*4), Y9
+	VBROADCASTSS (DI)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (R9)(R13*4), Y9
+	VBROADCASTSS (R8)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y3
-	VBROADCASTSS (R10)(R13*4), Y9
+	VBROADCASTSS (R9)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y4
-	VBROADCASTSS (R11)(R13*4), Y9
+	VBROADCASTSS (R10)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y5
-	VBROADCASTSS (R12)(R13*4), Y9
+	VBROADCASTSS (R11)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y6
-	VBROADCASTSS (BX)(R13*4), Y9
+	VBROADCASTSS (DX)(R12*4), Y9
 	VFMADD231PS  Y8, Y9, Y7
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth22
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip23
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y2, Y2
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y3, Y3
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y4, Y4
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y5, Y5
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y6, Y6
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y7, Y7
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth41
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip42
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
 
-skip23:
-	VBROADCASTSS t_Floor+72(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip42:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip43
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y1, Y1
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y2, Y2
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y3, Y3
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y4, Y4
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y5, Y5
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y6, Y6
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y7, Y7
+
+skip43:
+	VBROADCASTSS t_Floor+96(FP), Y8
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	ADDQ         $+8, 16(SP)
 
-test21:
-	MOVQ 16(SP), CX
-	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop20
-	JMP  test25
+test37:
+	MOVQ 16(SP), AX
+	ADDQ $+8, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop36
+	JMP  test45
 
-loop24:
+loop44:
 	// 4 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test47
+
+loop46:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+4, BX
+
+repeat48:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat48
+	ADDQ       $+1, AX
+
+test47:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop46
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth26:
-	MOVLQSX      (DX), R9
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y4
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R9*4), Y5
+depth49:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y4
+	VBROADCASTSS (BX)(R8*4), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (DI)(R9*4), Y5
+	VBROADCASTSS (SI)(R8*4), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (R8)(R9*4), Y5
+	VBROADCASTSS (DI)(R8*4), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (BX)(R9*4), Y5
+	VBROADCASTSS (DX)(R8*4), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth26
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip27
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y2, Y2
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y3, Y3
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth49
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip50
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
 
-skip27:
-	VBROADCASTSS t_Floor+72(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip50:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip51
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y1, Y1
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y2, Y2
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y3, Y3
+
+skip51:
+	VBROADCASTSS t_Floor+96(FP), Y4
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	ADDQ         $+4, 16(SP)
 
-test25:
-	MOVQ 16(SP), CX
-	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop24
-	JMP  test29
+test45:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop44
+	JMP  test53
 
-loop28:
+loop52:
 	// 2 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test55
+
+loop54:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+2, BX
+
+repeat56:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat56
+	ADDQ       $+1, AX
+
+test55:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop54
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth30:
-	MOVLQSX      (DX), DI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y2
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(DI*4), Y3
+depth57:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y2
+	VBROADCASTSS (BX)(SI*4), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (BX)(DI*4), Y3
+	VBROADCASTSS (DX)(SI*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth30
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip31
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
-	LEAQ         (CX)(DX*4), CX
-	VADDPS       (CX), Y1, Y1
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth57
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip58
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
 
-skip31:
-	VBROADCASTSS t_Floor+72(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip58:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip59
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y1, Y1
+
+skip59:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	ADDQ         $+2, 16(SP)
 
-test29:
-	MOVQ 16(SP), CX
-	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop28
-	JMP  test33
+test53:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop52
+	JMP  test61
 
-loop32:
+loop60:
 	// 1 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test63
+
+loop62:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+1, BX
+
+repeat64:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat64
+	ADDQ       $+1, AX
+
+test63:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop62
 	VXORPS  Y0, Y0, Y0
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth34:
-	MOVLQSX      (DX), SI
-	ADDQ         $+4, DX
-	VMOVUPS      (CX), Y1
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (BX)(SI*4), Y2
+depth65:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth34
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip35
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
-	VADDPS       (CX), Y0, Y0
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth65
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip66
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y1
+	VMULPS       Y1, Y0, Y0
 
-skip35:
-	VBROADCASTSS t_Floor+72(FP), Y1
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip66:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip67
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+
+skip67:
+	VBROADCASTSS t_Floor+96(FP), Y1
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (AX)
 	ADDQ         $+1, 16(SP)
 
-test33:
-	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop32
+test61:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JL   loop60
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip19:
-	CMPQ         CX, $+1
-	JL           skip36
-	SUBQ         $+0, CX
-	MOVQ         $+8, DX
-	CMPQ         CX, DX
-	CMOVQGT      DX, CX
-	VMOVD        CX, X0
+skip35:
+	CMPQ         AX, $+1
+	JL           skip68
+	SUBQ         $+0, AX
+	MOVQ         $+8, CX
+	CMPQ         AX, CX
+	CMOVQGT      CX, AX
+	VMOVD        AX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test38
+	JMP          test70
 
-loop37:
+loop69:
 	// 8 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test72
+
+loop71:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+8, BX
+
+repeat73:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat73
+	ADDQ       $+1, AX
+
+test72:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop71
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -8180,346 +10277,469 @@ loop37:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), R11
-	LEAQ    (DX)(R11*4), R11
-	MOVLQSX 24(BX), R12
-	LEAQ    (DX)(R12*4), R12
-	MOVLQSX 28(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), R10
+	LEAQ    (CX)(R10*4), R10
+	MOVLQSX 24(DX), R11
+	LEAQ    (CX)(R11*4), R11
+	MOVLQSX 28(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth39:
-	MOVLQSX      (DX), R13
-	ADDQ         $+4, DX
-	VMASKMOVPS   (CX), Y0, Y9
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R13*4), Y10
+depth74:
+	MOVLQSX      (CX), R12
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y9
+	VBROADCASTSS (BX)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DI)(R13*4), Y10
+	VBROADCASTSS (SI)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y2
-	VBROADCASTSS (R8)(R13*4), Y10
+	VBROADCASTSS (DI)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R9)(R13*4), Y10
+	VBROADCASTSS (R8)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y4
-	VBROADCASTSS (R10)(R13*4), Y10
+	VBROADCASTSS (R9)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R11)(R13*4), Y10
+	VBROADCASTSS (R10)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y6
-	VBROADCASTSS (R12)(R13*4), Y10
+	VBROADCASTSS (R11)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y7
-	VBROADCASTSS (BX)(R13*4), Y10
+	VBROADCASTSS (DX)(R12*4), Y10
 	VFMADD231PS  Y9, Y10, Y8
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth39
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip40
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth74
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip75
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y2, Y2
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y3, Y3
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y4, Y4
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y5, Y5
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y6, Y6
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y7, Y7
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VADDPS       Y9, Y8, Y8
+	VMULPS       Y9, Y1, Y1
+	VMULPS       Y9, Y2, Y2
+	VMULPS       Y9, Y3, Y3
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y9, Y8, Y8
 
-skip40:
-	VBROADCASTSS t_Floor+72(FP), Y9
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip75:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip76
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y1, Y1
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y2, Y2
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y3, Y3
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y4, Y4
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y5, Y5
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y6, Y6
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y7, Y7
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y8, Y8
+
+skip76:
+	VBROADCASTSS t_Floor+96(FP), Y9
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y1, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y3, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y4, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y5, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y6, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y7, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y8, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
+	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+8, 16(SP)
 
-test38:
-	MOVQ 16(SP), CX
-	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop37
-	JMP  test42
+test70:
+	MOVQ 16(SP), AX
+	ADDQ $+8, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop69
+	JMP  test78
 
-loop41:
+loop77:
 	// 4 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test80
+
+loop79:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+4, BX
+
+repeat81:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat81
+	ADDQ       $+1, AX
+
+test80:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop79
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth43:
-	MOVLQSX      (DX), R9
-	ADDQ         $+4, DX
-	VMASKMOVPS   (CX), Y0, Y5
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(R9*4), Y6
+depth82:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y5
+	VBROADCASTSS (BX)(R8*4), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DI)(R9*4), Y6
+	VBROADCASTSS (SI)(R8*4), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (R8)(R9*4), Y6
+	VBROADCASTSS (DI)(R8*4), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (BX)(R9*4), Y6
+	VBROADCASTSS (DX)(R8*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth43
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip44
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth82
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip83
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y5
-	VADDPS       Y5, Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y5
-	VADDPS       Y5, Y2, Y2
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y5
-	VADDPS       Y5, Y3, Y3
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y5
-	VADDPS       Y5, Y4, Y4
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VMULPS       Y5, Y4, Y4
 
-skip44:
-	VBROADCASTSS t_Floor+72(FP), Y5
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip83:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip84
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y1, Y1
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y3, Y3
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y4, Y4
+
+skip84:
+	VBROADCASTSS t_Floor+96(FP), Y5
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y1, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y3, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y4, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
+	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+4, 16(SP)
 
-test42:
-	MOVQ 16(SP), CX
-	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop41
-	JMP  test46
+test78:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop77
+	JMP  test86
 
-loop45:
+loop85:
 	// 2 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test88
+
+loop87:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+2, BX
+
+repeat89:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat89
+	ADDQ       $+1, AX
+
+test88:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop87
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth47:
-	MOVLQSX      (DX), DI
-	ADDQ         $+4, DX
-	VMASKMOVPS   (CX), Y0, Y3
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (SI)(DI*4), Y4
+depth90:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y3
+	VBROADCASTSS (BX)(SI*4), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (BX)(DI*4), Y4
+	VBROADCASTSS (DX)(SI*4), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth47
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip48
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth90
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip91
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y3
-	VADDPS       Y3, Y1, Y1
-	LEAQ         (CX)(DX*4), CX
-	VMASKMOVPS   (CX), Y0, Y3
-	VADDPS       Y3, Y2, Y2
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y3, Y2, Y2
 
-skip48:
-	VBROADCASTSS t_Floor+72(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip91:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip92
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VMASKMOVPS (AX), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip92:
+	VBROADCASTSS t_Floor+96(FP), Y3
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
 	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
+	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+2, 16(SP)
 
-test46:
-	MOVQ 16(SP), CX
-	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop45
-	JMP  test50
+test86:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JLE  loop85
+	JMP  test94
 
-loop49:
+loop93:
 	// 1 by 1 vectors
+	MOVQ $+0, AX
+	JMP  test96
+
+loop95:
+	MOVQ  $+24, CX
+	IMULQ AX, CX
+	ADDQ  t_Soon_Arrays_base+104(FP), CX
+	MOVQ  16(SP), DX
+	IMULQ t_Soon_Stride+136(FP), DX
+	ADDQ  24(SP), DX
+	ADDQ  t_Soon_At+128(FP), DX
+	MOVQ  (CX), CX
+	LEAQ  (CX)(DX*4), CX
+	MOVQ  t_Soon_Stride+136(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  $+1, BX
+
+repeat97:
+	PREFETCHT1 (CX)
+	ADDQ       DX, CX
+	DECQ       BX
+	JNZ        repeat97
+	ADDQ       $+1, AX
+
+test96:
+	MOVQ    AX, CX
+	CMPQ    CX, t_Soon_Arrays_len+112(FP)
+	JL      loop95
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+152(FP), CX
-	MOVQ    24(SP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    b_Data_base+216(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+168(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+144(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+192(FP), CX
 
-depth51:
-	MOVLQSX      (DX), SI
-	ADDQ         $+4, DX
-	VMASKMOVPS   (CX), Y0, Y2
-	PREFETCHT1   (AX)
-	ADDQ         ahead_Pace+208(FP), AX
-	VBROADCASTSS (BX)(SI*4), Y3
+depth98:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y2
+	VBROADCASTSS (DX)(BX*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         (SP), CX
-	CMPQ         DX, 8(SP)
-	JB           depth51
-	CMPQ         t_Base_Data_base+32(FP), $+0
-	JE           skip52
-	MOVQ         t_Base_Data_base+32(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Base_Stride+56(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Base_Stride+56(FP), DX
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth98
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip99
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y2
-	VADDPS       Y2, Y1, Y1
+	VMULPS       Y2, Y1, Y1
 
-skip52:
-	VBROADCASTSS t_Floor+72(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+skip99:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip100
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VMASKMOVPS (AX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip100:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
 	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
+	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+1, 16(SP)
 
-test50:
-	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop49
+test94:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+176(FP)
+	JL   loop93
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip36:
+skip68:
 	VZEROUPPER
 	RET
 
@@ -8534,15 +10754,15 @@ DATA iotaAVX2<>+28(SB)/4, $0x00000007
 GLOBL iotaAVX2<>(SB), RODATA|NOPTR, $32
 
 // func pooledAVX2(t Target, a Table, b Matrix, choices []int32)
-// Requires: AVX, AVX2, CMOV, FMA3
-TEXT ·pooledAVX2(SB), NOSPLIT, $32-208
-	MOVQ choices_base+184(FP), AX
-	SUBQ b_Data_base+152(FP), AX
-	MOVQ b_Stride+176(FP), CX
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·pooledAVX2(SB), NOSPLIT, $32-272
+	MOVQ choices_base+248(FP), AX
+	SUBQ b_Data_base+216(FP), AX
+	MOVQ b_Stride+240(FP), CX
 	SHLQ $0x02, CX
 	MOVQ CX, (SP)
-	MOVQ a_Cols_len+136(FP), CX
-	MOVQ a_Cols_base+128(FP), DX
+	MOVQ a_Cols_len+200(FP), CX
+	MOVQ a_Cols_base+192(FP), DX
 	LEAQ (DX)(CX*4), DX
 	MOVQ DX, 8(SP)
 	MOVQ $+0, CX
@@ -8551,7 +10771,7 @@ TEXT ·pooledAVX2(SB), NOSPLIT, $32-208
 	MOVQ CX, 24(SP)
 
 panel1:
-	MOVQ t_Width+64(FP), CX
+	MOVQ t_Width+88(FP), CX
 	SUBQ 24(SP), CX
 	CMPQ CX, $+16
 	JL   skip2
@@ -8560,6 +10780,34 @@ panel1:
 
 loop3:
 	// 4 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+4, SI
+
+repeat7:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat7
+	ADDQ       $+1, CX
+
+test6:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop5
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -8568,13 +10816,13 @@ loop3:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -8583,9 +10831,9 @@ loop3:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth5:
+depth8:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -8614,30 +10862,47 @@ depth5:
 	VFMADD231PS    Y9, Y8, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth5
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip6
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VADDPS         (CX), Y0, Y0
-	VADDPS         32(CX), Y1, Y1
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y2, Y2
-	VADDPS         32(CX), Y3, Y3
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y4, Y4
-	VADDPS         32(CX), Y5, Y5
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y6, Y6
-	VADDPS         32(CX), Y7, Y7
+	JB             depth8
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip9
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y8
+	VMULPS         Y8, Y0, Y0
+	VMULPS         Y8, Y2, Y2
+	VMULPS         Y8, Y4, Y4
+	VMULPS         Y8, Y6, Y6
+	VMOVUPS        32(DX), Y8
+	VMULPS         Y8, Y1, Y1
+	VMULPS         Y8, Y3, Y3
+	VMULPS         Y8, Y5, Y5
+	VMULPS         Y8, Y7, Y7
 
-skip6:
-	VBROADCASTSS t_Floor+72(FP), Y8
+skip9:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip10
+	MOVQ   t_Base_Data_base+32(FP), CX
+	MOVQ   16(SP), DX
+	IMULQ  t_Base_Stride+56(FP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   24(SP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   t_Base_Stride+56(FP), DX
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y2, Y2
+	VADDPS 32(CX), Y3, Y3
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y4, Y4
+	VADDPS 32(CX), Y5, Y5
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y6, Y6
+	VADDPS 32(CX), Y7, Y7
+
+skip10:
+	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -8669,30 +10934,58 @@ skip6:
 test4:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
+	CMPQ CX, a_Rows_len+176(FP)
 	JLE  loop3
-	JMP  test8
+	JMP  test12
 
-loop7:
+loop11:
 	// 2 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test14
+
+loop13:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+2, SI
+
+repeat15:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat15
+	ADDQ       $+1, CX
+
+test14:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop13
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth9:
+depth16:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -8711,24 +11004,37 @@ depth9:
 	VFMADD231PS    Y5, Y4, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth9
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip10
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VADDPS         (CX), Y0, Y0
-	VADDPS         32(CX), Y1, Y1
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y2, Y2
-	VADDPS         32(CX), Y3, Y3
+	JB             depth16
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip17
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y4
+	VMULPS         Y4, Y0, Y0
+	VMULPS         Y4, Y2, Y2
+	VMOVUPS        32(DX), Y4
+	VMULPS         Y4, Y1, Y1
+	VMULPS         Y4, Y3, Y3
 
-skip10:
-	VBROADCASTSS t_Floor+72(FP), Y4
+skip17:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip18
+	MOVQ   t_Base_Data_base+32(FP), CX
+	MOVQ   16(SP), DX
+	IMULQ  t_Base_Stride+56(FP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   24(SP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   t_Base_Stride+56(FP), DX
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y2, Y2
+	VADDPS 32(CX), Y3, Y3
+
+skip18:
+	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -8747,29 +11053,57 @@ skip10:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+2, 16(SP)
 
-test8:
+test12:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop7
-	JMP  test12
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop11
+	JMP  test20
 
-loop11:
+loop19:
 	// 1 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test22
+
+loop21:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat23:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat23
+	ADDQ       $+1, CX
+
+test22:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop21
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth13:
+depth24:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -8783,21 +11117,32 @@ depth13:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth13
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip14
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VADDPS         (CX), Y0, Y0
-	VADDPS         32(CX), Y1, Y1
+	JB             depth24
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip25
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y2
+	VMULPS         Y2, Y0, Y0
+	VMOVUPS        32(DX), Y2
+	VMULPS         Y2, Y1, Y1
 
-skip14:
-	VBROADCASTSS t_Floor+72(FP), Y2
+skip25:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip26
+	MOVQ   t_Base_Data_base+32(FP), CX
+	MOVQ   16(SP), DX
+	IMULQ  t_Base_Stride+56(FP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   24(SP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   t_Base_Stride+56(FP), DX
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+
+skip26:
+	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -8811,21 +11156,49 @@ skip14:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+1, 16(SP)
 
-test12:
+test20:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop11
+	CMPQ CX, a_Rows_len+176(FP)
+	JL   loop19
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ CX, $+8
-	JL   skip15
+	JL   skip27
 	MOVQ $+0, 16(SP)
-	JMP  test17
+	JMP  test29
 
-loop16:
+loop28:
 	// 8 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test31
+
+loop30:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+8, SI
+
+repeat32:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat32
+	ADDQ       $+1, CX
+
+test31:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop30
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -8834,13 +11207,13 @@ loop16:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -8857,9 +11230,9 @@ loop16:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth18:
+depth33:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -8890,34 +11263,50 @@ depth18:
 	VFMADD231PS    Y8, Y9, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth18
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip19
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VADDPS         (CX), Y0, Y0
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y1, Y1
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y2, Y2
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y3, Y3
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y4, Y4
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y5, Y5
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y6, Y6
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y7, Y7
+	JB             depth33
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip34
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y8
+	VMULPS         Y8, Y0, Y0
+	VMULPS         Y8, Y1, Y1
+	VMULPS         Y8, Y2, Y2
+	VMULPS         Y8, Y3, Y3
+	VMULPS         Y8, Y4, Y4
+	VMULPS         Y8, Y5, Y5
+	VMULPS         Y8, Y6, Y6
+	VMULPS         Y8, Y7, Y7
 
-skip19:
-	VBROADCASTSS t_Floor+72(FP), Y8
+skip34:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip35
+	MOVQ   t_Base_Data_base+32(FP), CX
+	MOVQ   16(SP), DX
+	IMULQ  t_Base_Stride+56(FP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   24(SP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   t_Base_Stride+56(FP), DX
+	VADDPS (CX), Y0, Y0
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y1, Y1
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y2, Y2
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y3, Y3
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y4, Y4
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y5, Y5
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y6, Y6
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y7, Y7
+
+skip35:
+	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -8950,26 +11339,54 @@ skip19:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test17:
+test29:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop16
-	JMP  test21
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop28
+	JMP  test37
 
-loop20:
+loop36:
 	// 4 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test39
+
+loop38:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+4, SI
+
+repeat40:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat40
+	ADDQ       $+1, CX
+
+test39:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop38
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -8978,9 +11395,9 @@ loop20:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth22:
+depth41:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -8999,26 +11416,38 @@ depth22:
 	VFMADD231PS    Y4, Y5, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth22
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip23
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VADDPS         (CX), Y0, Y0
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y1, Y1
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y2, Y2
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y3, Y3
+	JB             depth41
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip42
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y4
+	VMULPS         Y4, Y0, Y0
+	VMULPS         Y4, Y1, Y1
+	VMULPS         Y4, Y2, Y2
+	VMULPS         Y4, Y3, Y3
 
-skip23:
-	VBROADCASTSS t_Floor+72(FP), Y4
+skip42:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip43
+	MOVQ   t_Base_Data_base+32(FP), CX
+	MOVQ   16(SP), DX
+	IMULQ  t_Base_Stride+56(FP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   24(SP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   t_Base_Stride+56(FP), DX
+	VADDPS (CX), Y0, Y0
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y1, Y1
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y2, Y2
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y3, Y3
+
+skip43:
+	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9039,31 +11468,59 @@ skip23:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test21:
+test37:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop20
-	JMP  test25
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop36
+	JMP  test45
 
-loop24:
+loop44:
 	// 2 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test47
+
+loop46:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+2, SI
+
+repeat48:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat48
+	ADDQ       $+1, CX
+
+test47:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop46
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth26:
+depth49:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -9076,22 +11533,32 @@ depth26:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth26
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip27
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VADDPS         (CX), Y0, Y0
-	LEAQ           (CX)(DX*4), CX
-	VADDPS         (CX), Y1, Y1
+	JB             depth49
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip50
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y2
+	VMULPS         Y2, Y0, Y0
+	VMULPS         Y2, Y1, Y1
 
-skip27:
-	VBROADCASTSS t_Floor+72(FP), Y2
+skip50:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip51
+	MOVQ   t_Base_Data_base+32(FP), CX
+	MOVQ   16(SP), DX
+	IMULQ  t_Base_Stride+56(FP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   24(SP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   t_Base_Stride+56(FP), DX
+	VADDPS (CX), Y0, Y0
+	LEAQ   (CX)(DX*4), CX
+	VADDPS (CX), Y1, Y1
+
+skip51:
+	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9106,28 +11573,56 @@ skip27:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test25:
+test45:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop24
-	JMP  test29
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop44
+	JMP  test53
 
-loop28:
+loop52:
 	// 1 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test55
+
+loop54:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat56:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat56
+	ADDQ       $+1, CX
+
+test55:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop54
 	VXORPS  Y0, Y0, Y0
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth30:
+depth57:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y1
@@ -9137,20 +11632,29 @@ depth30:
 	VFMADD231PS    Y1, Y2, Y0
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth30
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip31
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VADDPS         (CX), Y0, Y0
+	JB             depth57
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip58
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y1
+	VMULPS         Y1, Y0, Y0
 
-skip31:
-	VBROADCASTSS t_Floor+72(FP), Y1
+skip58:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip59
+	MOVQ   t_Base_Data_base+32(FP), CX
+	MOVQ   16(SP), DX
+	IMULQ  t_Base_Stride+56(FP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   24(SP), DX
+	LEAQ   (CX)(DX*4), CX
+	MOVQ   t_Base_Stride+56(FP), DX
+	VADDPS (CX), Y0, Y0
+
+skip59:
+	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9162,16 +11666,16 @@ skip31:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test29:
+test53:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop28
+	CMPQ CX, a_Rows_len+176(FP)
+	JL   loop52
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip15:
+skip27:
 	CMPQ         CX, $+1
-	JL           skip32
+	JL           skip60
 	SUBQ         $+0, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -9181,10 +11685,38 @@ skip15:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test34
+	JMP          test62
 
-loop33:
+loop61:
 	// 8 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test64
+
+loop63:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+8, SI
+
+repeat65:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat65
+	ADDQ       $+1, CX
+
+test64:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop63
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -9193,13 +11725,13 @@ loop33:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -9216,9 +11748,9 @@ loop33:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth35:
+depth66:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y9
@@ -9249,42 +11781,58 @@ depth35:
 	VFMADD231PS    Y9, Y10, Y8
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth35
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip36
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y1, Y1
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y2, Y2
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y3, Y3
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y4, Y4
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y5, Y5
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y6, Y6
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y7, Y7
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y9
-	VADDPS         Y9, Y8, Y8
+	JB             depth66
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip67
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMASKMOVPS     (DX), Y0, Y9
+	VMULPS         Y9, Y1, Y1
+	VMULPS         Y9, Y2, Y2
+	VMULPS         Y9, Y3, Y3
+	VMULPS         Y9, Y4, Y4
+	VMULPS         Y9, Y5, Y5
+	VMULPS         Y9, Y6, Y6
+	VMULPS         Y9, Y7, Y7
+	VMULPS         Y9, Y8, Y8
 
-skip36:
-	VBROADCASTSS t_Floor+72(FP), Y9
+skip67:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip68
+	MOVQ       t_Base_Data_base+32(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Base_Stride+56(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Base_Stride+56(FP), DX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y1, Y1
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y2, Y2
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y3, Y3
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y4, Y4
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y5, Y5
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y6, Y6
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y7, Y7
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y9
+	VADDPS     Y9, Y8, Y8
+
+skip68:
+	VBROADCASTSS t_Floor+96(FP), Y9
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9317,26 +11865,54 @@ skip36:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test34:
+test62:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop33
-	JMP  test38
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop61
+	JMP  test70
 
-loop37:
+loop69:
 	// 4 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test72
+
+loop71:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+4, SI
+
+repeat73:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat73
+	ADDQ       $+1, CX
+
+test72:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop71
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -9345,9 +11921,9 @@ loop37:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth39:
+depth74:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y5
@@ -9366,30 +11942,42 @@ depth39:
 	VFMADD231PS    Y5, Y6, Y4
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth39
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip40
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VMASKMOVPS     (CX), Y0, Y5
-	VADDPS         Y5, Y1, Y1
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y5
-	VADDPS         Y5, Y2, Y2
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y5
-	VADDPS         Y5, Y3, Y3
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y5
-	VADDPS         Y5, Y4, Y4
+	JB             depth74
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip75
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMASKMOVPS     (DX), Y0, Y5
+	VMULPS         Y5, Y1, Y1
+	VMULPS         Y5, Y2, Y2
+	VMULPS         Y5, Y3, Y3
+	VMULPS         Y5, Y4, Y4
 
-skip40:
-	VBROADCASTSS t_Floor+72(FP), Y5
+skip75:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip76
+	MOVQ       t_Base_Data_base+32(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Base_Stride+56(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Base_Stride+56(FP), DX
+	VMASKMOVPS (CX), Y0, Y5
+	VADDPS     Y5, Y1, Y1
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y5
+	VADDPS     Y5, Y3, Y3
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y5
+	VADDPS     Y5, Y4, Y4
+
+skip76:
+	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9410,31 +11998,59 @@ skip40:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test38:
+test70:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop37
-	JMP  test42
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop69
+	JMP  test78
 
-loop41:
+loop77:
 	// 2 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test80
+
+loop79:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+2, SI
+
+repeat81:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat81
+	ADDQ       $+1, CX
+
+test80:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop79
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth43:
+depth82:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y3
@@ -9447,24 +12063,34 @@ depth43:
 	VFMADD231PS    Y3, Y4, Y2
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth43
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip44
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VMASKMOVPS     (CX), Y0, Y3
-	VADDPS         Y3, Y1, Y1
-	LEAQ           (CX)(DX*4), CX
-	VMASKMOVPS     (CX), Y0, Y3
-	VADDPS         Y3, Y2, Y2
+	JB             depth82
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip83
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMASKMOVPS     (DX), Y0, Y3
+	VMULPS         Y3, Y1, Y1
+	VMULPS         Y3, Y2, Y2
 
-skip44:
-	VBROADCASTSS t_Floor+72(FP), Y3
+skip83:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip84
+	MOVQ       t_Base_Data_base+32(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Base_Stride+56(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Base_Stride+56(FP), DX
+	VMASKMOVPS (CX), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS (CX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip84:
+	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9479,28 +12105,56 @@ skip44:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test42:
+test78:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JLE  loop41
-	JMP  test46
+	CMPQ CX, a_Rows_len+176(FP)
+	JLE  loop77
+	JMP  test86
 
-loop45:
+loop85:
 	// 1 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test88
+
+loop87:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  16(SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  24(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat89:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat89
+	ADDQ       $+1, CX
+
+test88:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop87
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+152(FP), CX
+	MOVQ    b_Data_base+216(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+104(FP), BX
+	MOVQ    a_Rows_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+80(FP), DX
+	MOVQ    a_Data_base+144(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+128(FP), DX
+	MOVQ    a_Cols_base+192(FP), DX
 
-depth47:
+depth90:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y2
@@ -9510,21 +12164,30 @@ depth47:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth47
-	CMPQ           t_Base_Data_base+32(FP), $+0
-	JE             skip48
-	MOVQ           t_Base_Data_base+32(FP), CX
-	MOVQ           16(SP), DX
-	IMULQ          t_Base_Stride+56(FP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           24(SP), DX
-	LEAQ           (CX)(DX*4), CX
-	MOVQ           t_Base_Stride+56(FP), DX
-	VMASKMOVPS     (CX), Y0, Y2
-	VADDPS         Y2, Y1, Y1
+	JB             depth90
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip91
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMASKMOVPS     (DX), Y0, Y2
+	VMULPS         Y2, Y1, Y1
 
-skip48:
-	VBROADCASTSS t_Floor+72(FP), Y2
+skip91:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip92
+	MOVQ       t_Base_Data_base+32(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Base_Stride+56(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Base_Stride+56(FP), DX
+	VMASKMOVPS (CX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip92:
+	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9536,21 +12199,21 @@ skip48:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test46:
+test86:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+112(FP)
-	JL   loop45
+	CMPQ CX, a_Rows_len+176(FP)
+	JL   loop85
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip32:
+skip60:
 	VZEROUPPER
 	RET
 
 // func sparseAVX2(t Target, a Lists, b Matrix)
-// Requires: AVX, AVX2, CMOV, FMA3
-TEXT ·sparseAVX2(SB), NOSPLIT, $16-192
-	MOVQ b_Stride+184(FP), AX
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·sparseAVX2(SB), NOSPLIT, $16-256
+	MOVQ b_Stride+248(FP), AX
 	SHLQ $0x02, AX
 	MOVQ $+0, CX
 	MOVQ CX, (SP)
@@ -9558,7 +12221,7 @@ TEXT ·sparseAVX2(SB), NOSPLIT, $16-192
 	MOVQ CX, 8(SP)
 
 panel1:
-	MOVQ t_Width+64(FP), CX
+	MOVQ t_Width+88(FP), CX
 	SUBQ 8(SP), CX
 	CMPQ CX, $+96
 	JL   skip2
@@ -9567,6 +12230,39 @@ panel1:
 
 loop3:
 	// 1 by 12 vectors
+	MOVQ $+0, CX
+	JMP  test6
+
+loop5:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat7:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	PREFETCHT1 320(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat7
+	ADDQ       $+1, CX
+
+test6:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop5
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -9579,24 +12275,24 @@ loop3:
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip5
+	JZ      skip8
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry6:
+entry9:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y12
 	IMULQ        AX, DI
@@ -9614,11 +12310,42 @@ entry6:
 	VFMADD231PS  320(DI), Y12, Y10
 	VFMADD231PS  352(DI), Y12, Y11
 	INCQ         CX
-	JNZ          entry6
+	JNZ          entry9
 
-skip5:
+skip8:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip10
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y12
+	VMULPS  Y12, Y0, Y0
+	VMOVUPS 32(DX), Y12
+	VMULPS  Y12, Y1, Y1
+	VMOVUPS 64(DX), Y12
+	VMULPS  Y12, Y2, Y2
+	VMOVUPS 96(DX), Y12
+	VMULPS  Y12, Y3, Y3
+	VMOVUPS 128(DX), Y12
+	VMULPS  Y12, Y4, Y4
+	VMOVUPS 160(DX), Y12
+	VMULPS  Y12, Y5, Y5
+	VMOVUPS 192(DX), Y12
+	VMULPS  Y12, Y6, Y6
+	VMOVUPS 224(DX), Y12
+	VMULPS  Y12, Y7, Y7
+	VMOVUPS 256(DX), Y12
+	VMULPS  Y12, Y8, Y8
+	VMOVUPS 288(DX), Y12
+	VMULPS  Y12, Y9, Y9
+	VMOVUPS 320(DX), Y12
+	VMULPS  Y12, Y10, Y10
+	VMOVUPS 352(DX), Y12
+	VMULPS  Y12, Y11, Y11
+
+skip10:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip7
+	JE     skip11
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -9639,8 +12366,8 @@ skip5:
 	VADDPS 320(CX), Y10, Y10
 	VADDPS 352(CX), Y11, Y11
 
-skip7:
-	VBROADCASTSS t_Floor+72(FP), Y12
+skip11:
+	VBROADCASTSS t_Floor+96(FP), Y12
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9676,19 +12403,51 @@ skip7:
 
 test4:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
+	CMPQ CX, a_Counts_len+152(FP)
 	JL   loop3
 	ADDQ $+96, 8(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ CX, $+80
-	JL   skip8
+	JL   skip12
 	MOVQ $+0, (SP)
-	JMP  test10
+	JMP  test14
 
-loop9:
+loop13:
 	// 1 by 10 vectors
+	MOVQ $+0, CX
+	JMP  test16
+
+loop15:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat17:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	PREFETCHT1 256(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat17
+	ADDQ       $+1, CX
+
+test16:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop15
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -9699,24 +12458,24 @@ loop9:
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
 	VXORPS  Y9, Y9, Y9
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip11
+	JZ      skip18
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry12:
+entry19:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y10
 	IMULQ        AX, DI
@@ -9732,11 +12491,38 @@ entry12:
 	VFMADD231PS  256(DI), Y10, Y8
 	VFMADD231PS  288(DI), Y10, Y9
 	INCQ         CX
-	JNZ          entry12
+	JNZ          entry19
 
-skip11:
+skip18:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip20
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y10
+	VMULPS  Y10, Y0, Y0
+	VMOVUPS 32(DX), Y10
+	VMULPS  Y10, Y1, Y1
+	VMOVUPS 64(DX), Y10
+	VMULPS  Y10, Y2, Y2
+	VMOVUPS 96(DX), Y10
+	VMULPS  Y10, Y3, Y3
+	VMOVUPS 128(DX), Y10
+	VMULPS  Y10, Y4, Y4
+	VMOVUPS 160(DX), Y10
+	VMULPS  Y10, Y5, Y5
+	VMOVUPS 192(DX), Y10
+	VMULPS  Y10, Y6, Y6
+	VMOVUPS 224(DX), Y10
+	VMULPS  Y10, Y7, Y7
+	VMOVUPS 256(DX), Y10
+	VMULPS  Y10, Y8, Y8
+	VMOVUPS 288(DX), Y10
+	VMULPS  Y10, Y9, Y9
+
+skip20:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip13
+	JE     skip21
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -9755,8 +12541,8 @@ skip11:
 	VADDPS 256(CX), Y8, Y8
 	VADDPS 288(CX), Y9, Y9
 
-skip13:
-	VBROADCASTSS t_Floor+72(FP), Y10
+skip21:
+	VBROADCASTSS t_Floor+96(FP), Y10
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9786,21 +12572,52 @@ skip13:
 	VMOVUPS      Y0, 288(CX)
 	ADDQ         $+1, (SP)
 
-test10:
+test14:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop9
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop13
 	ADDQ $+80, 8(SP)
 	JMP  panel1
 
-skip8:
+skip12:
 	CMPQ CX, $+64
-	JL   skip14
+	JL   skip22
 	MOVQ $+0, (SP)
-	JMP  test16
+	JMP  test24
 
-loop15:
+loop23:
 	// 1 by 8 vectors
+	MOVQ $+0, CX
+	JMP  test26
+
+loop25:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat27:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	PREFETCHT1 192(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat27
+	ADDQ       $+1, CX
+
+test26:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop25
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -9809,24 +12626,24 @@ loop15:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip17
+	JZ      skip28
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry18:
+entry29:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y8
 	IMULQ        AX, DI
@@ -9840,11 +12657,34 @@ entry18:
 	VFMADD231PS  192(DI), Y8, Y6
 	VFMADD231PS  224(DI), Y8, Y7
 	INCQ         CX
-	JNZ          entry18
+	JNZ          entry29
 
-skip17:
+skip28:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip30
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y8
+	VMULPS  Y8, Y0, Y0
+	VMOVUPS 32(DX), Y8
+	VMULPS  Y8, Y1, Y1
+	VMOVUPS 64(DX), Y8
+	VMULPS  Y8, Y2, Y2
+	VMOVUPS 96(DX), Y8
+	VMULPS  Y8, Y3, Y3
+	VMOVUPS 128(DX), Y8
+	VMULPS  Y8, Y4, Y4
+	VMOVUPS 160(DX), Y8
+	VMULPS  Y8, Y5, Y5
+	VMOVUPS 192(DX), Y8
+	VMULPS  Y8, Y6, Y6
+	VMOVUPS 224(DX), Y8
+	VMULPS  Y8, Y7, Y7
+
+skip30:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip19
+	JE     skip31
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -9861,8 +12701,8 @@ skip17:
 	VADDPS 192(CX), Y6, Y6
 	VADDPS 224(CX), Y7, Y7
 
-skip19:
-	VBROADCASTSS t_Floor+72(FP), Y8
+skip31:
+	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9888,45 +12728,75 @@ skip19:
 	VMOVUPS      Y0, 224(CX)
 	ADDQ         $+1, (SP)
 
-test16:
+test24:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop15
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop23
 	ADDQ $+64, 8(SP)
 	JMP  panel1
 
-skip14:
+skip22:
 	CMPQ CX, $+48
-	JL   skip20
+	JL   skip32
 	MOVQ $+0, (SP)
-	JMP  test22
+	JMP  test34
 
-loop21:
+loop33:
 	// 1 by 6 vectors
+	MOVQ $+0, CX
+	JMP  test36
+
+loop35:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat37:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	PREFETCHT1 128(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat37
+	ADDQ       $+1, CX
+
+test36:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop35
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip23
+	JZ      skip38
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry24:
+entry39:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y6
 	IMULQ        AX, DI
@@ -9938,11 +12808,30 @@ entry24:
 	VFMADD231PS  128(DI), Y6, Y4
 	VFMADD231PS  160(DI), Y6, Y5
 	INCQ         CX
-	JNZ          entry24
+	JNZ          entry39
 
-skip23:
+skip38:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip40
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y6
+	VMULPS  Y6, Y0, Y0
+	VMOVUPS 32(DX), Y6
+	VMULPS  Y6, Y1, Y1
+	VMOVUPS 64(DX), Y6
+	VMULPS  Y6, Y2, Y2
+	VMOVUPS 96(DX), Y6
+	VMULPS  Y6, Y3, Y3
+	VMOVUPS 128(DX), Y6
+	VMULPS  Y6, Y4, Y4
+	VMOVUPS 160(DX), Y6
+	VMULPS  Y6, Y5, Y5
+
+skip40:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip25
+	JE     skip41
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -9957,8 +12846,8 @@ skip23:
 	VADDPS 128(CX), Y4, Y4
 	VADDPS 160(CX), Y5, Y5
 
-skip25:
-	VBROADCASTSS t_Floor+72(FP), Y6
+skip41:
+	VBROADCASTSS t_Floor+96(FP), Y6
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -9980,43 +12869,72 @@ skip25:
 	VMOVUPS      Y0, 160(CX)
 	ADDQ         $+1, (SP)
 
-test22:
+test34:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop21
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop33
 	ADDQ $+48, 8(SP)
 	JMP  panel1
 
-skip20:
+skip32:
 	CMPQ CX, $+32
-	JL   skip26
+	JL   skip42
 	MOVQ $+0, (SP)
-	JMP  test28
+	JMP  test44
 
-loop27:
+loop43:
 	// 1 by 4 vectors
+	MOVQ $+0, CX
+	JMP  test46
+
+loop45:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat47:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat47
+	ADDQ       $+1, CX
+
+test46:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop45
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip29
+	JZ      skip48
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry30:
+entry49:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y4
 	IMULQ        AX, DI
@@ -10026,11 +12944,26 @@ entry30:
 	VFMADD231PS  64(DI), Y4, Y2
 	VFMADD231PS  96(DI), Y4, Y3
 	INCQ         CX
-	JNZ          entry30
+	JNZ          entry49
 
-skip29:
+skip48:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip50
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y4
+	VMULPS  Y4, Y0, Y0
+	VMOVUPS 32(DX), Y4
+	VMULPS  Y4, Y1, Y1
+	VMOVUPS 64(DX), Y4
+	VMULPS  Y4, Y2, Y2
+	VMOVUPS 96(DX), Y4
+	VMULPS  Y4, Y3, Y3
+
+skip50:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip31
+	JE     skip51
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10043,8 +12976,8 @@ skip29:
 	VADDPS 64(CX), Y2, Y2
 	VADDPS 96(CX), Y3, Y3
 
-skip31:
-	VBROADCASTSS t_Floor+72(FP), Y4
+skip51:
+	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -10062,42 +12995,71 @@ skip31:
 	VMOVUPS      Y0, 96(CX)
 	ADDQ         $+1, (SP)
 
-test28:
+test44:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop27
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop43
 	ADDQ $+32, 8(SP)
 	JMP  panel1
 
-skip26:
+skip42:
 	CMPQ CX, $+24
-	JL   skip32
+	JL   skip52
 	MOVQ $+0, (SP)
-	JMP  test34
+	JMP  test54
 
-loop33:
+loop53:
 	// 1 by 3 vectors
+	MOVQ $+0, CX
+	JMP  test56
+
+loop55:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat57:
+	PREFETCHT1 (DX)
+	PREFETCHT1 64(DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat57
+	ADDQ       $+1, CX
+
+test56:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop55
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip35
+	JZ      skip58
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry36:
+entry59:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y3
 	IMULQ        AX, DI
@@ -10106,11 +13068,24 @@ entry36:
 	VFMADD231PS  32(DI), Y3, Y1
 	VFMADD231PS  64(DI), Y3, Y2
 	INCQ         CX
-	JNZ          entry36
+	JNZ          entry59
 
-skip35:
+skip58:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip60
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y3
+	VMULPS  Y3, Y0, Y0
+	VMOVUPS 32(DX), Y3
+	VMULPS  Y3, Y1, Y1
+	VMOVUPS 64(DX), Y3
+	VMULPS  Y3, Y2, Y2
+
+skip60:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip37
+	JE     skip61
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10122,8 +13097,8 @@ skip35:
 	VADDPS 32(CX), Y1, Y1
 	VADDPS 64(CX), Y2, Y2
 
-skip37:
-	VBROADCASTSS t_Floor+72(FP), Y3
+skip61:
+	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -10139,41 +13114,69 @@ skip37:
 	VMOVUPS      Y0, 64(CX)
 	ADDQ         $+1, (SP)
 
-test34:
+test54:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop33
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop53
 	ADDQ $+24, 8(SP)
 	JMP  panel1
 
-skip32:
+skip52:
 	CMPQ CX, $+16
-	JL   skip38
+	JL   skip62
 	MOVQ $+0, (SP)
-	JMP  test40
+	JMP  test64
 
-loop39:
+loop63:
 	// 1 by 2 vectors
+	MOVQ $+0, CX
+	JMP  test66
+
+loop65:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat67:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat67
+	ADDQ       $+1, CX
+
+test66:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop65
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip41
+	JZ      skip68
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry42:
+entry69:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y2
 	IMULQ        AX, DI
@@ -10181,11 +13184,22 @@ entry42:
 	VFMADD231PS  (DI), Y2, Y0
 	VFMADD231PS  32(DI), Y2, Y1
 	INCQ         CX
-	JNZ          entry42
+	JNZ          entry69
 
-skip41:
+skip68:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip70
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y2
+	VMULPS  Y2, Y0, Y0
+	VMOVUPS 32(DX), Y2
+	VMULPS  Y2, Y1, Y1
+
+skip70:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip43
+	JE     skip71
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10196,8 +13210,8 @@ skip41:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 
-skip43:
-	VBROADCASTSS t_Floor+72(FP), Y2
+skip71:
+	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -10211,51 +13225,88 @@ skip43:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+1, (SP)
 
-test40:
+test64:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop39
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop63
 	ADDQ $+16, 8(SP)
 	JMP  panel1
 
-skip38:
+skip62:
 	CMPQ CX, $+8
-	JL   skip44
+	JL   skip72
 	MOVQ $+0, (SP)
-	JMP  test46
+	JMP  test74
 
-loop45:
+loop73:
 	// 1 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test76
+
+loop75:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat77:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat77
+	ADDQ       $+1, CX
+
+test76:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop75
 	VXORPS  Y0, Y0, Y0
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip47
+	JZ      skip78
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry48:
+entry79:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y1
 	IMULQ        AX, DI
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y1, Y0
 	INCQ         CX
-	JNZ          entry48
+	JNZ          entry79
 
-skip47:
+skip78:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip80
+	MOVQ    8(SP), CX
+	MOVQ    t_Scale_base+64(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VMOVUPS (DX), Y1
+	VMULPS  Y1, Y0, Y0
+
+skip80:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip49
+	JE     skip81
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10265,8 +13316,8 @@ skip47:
 	MOVQ   t_Base_Stride+56(FP), DX
 	VADDPS (CX), Y0, Y0
 
-skip49:
-	VBROADCASTSS t_Floor+72(FP), Y1
+skip81:
+	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -10278,16 +13329,16 @@ skip49:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+1, (SP)
 
-test46:
+test74:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop45
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop73
 	ADDQ $+8, 8(SP)
 	JMP  panel1
 
-skip44:
+skip72:
 	CMPQ         CX, $+1
-	JL           skip50
+	JL           skip82
 	SUBQ         $+0, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -10297,29 +13348,57 @@ skip44:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, (SP)
-	JMP          test52
+	JMP          test84
 
-loop51:
+loop83:
 	// 1 by 1 vectors
+	MOVQ $+0, CX
+	JMP  test86
+
+loop85:
+	MOVQ  $+24, DX
+	IMULQ CX, DX
+	ADDQ  t_Soon_Arrays_base+104(FP), DX
+	MOVQ  (SP), BX
+	IMULQ t_Soon_Stride+136(FP), BX
+	ADDQ  8(SP), BX
+	ADDQ  t_Soon_At+128(FP), BX
+	MOVQ  (DX), DX
+	LEAQ  (DX)(BX*4), DX
+	MOVQ  t_Soon_Stride+136(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  $+1, SI
+
+repeat87:
+	PREFETCHT1 (DX)
+	ADDQ       BX, DX
+	DECQ       SI
+	JNZ        repeat87
+	ADDQ       $+1, CX
+
+test86:
+	MOVQ    CX, DX
+	CMPQ    DX, t_Soon_Arrays_len+112(FP)
+	JL      loop85
 	VXORPS  Y1, Y1, Y1
-	MOVQ    a_Counts_base+80(FP), CX
+	MOVQ    a_Counts_base+144(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip53
+	JZ      skip88
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+152(FP), DX
+	IMULQ   a_Stride+216(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+104(FP), BX
+	MOVQ    a_Cols_base+168(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+128(FP), SI
+	MOVQ    a_Values_base+192(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+160(FP), DX
+	MOVQ    b_Data_base+224(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry54:
+entry89:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y2
 	IMULQ        AX, DI
@@ -10327,11 +13406,20 @@ entry54:
 	VMASKMOVPS   (DI), Y0, Y3
 	VFMADD231PS  Y3, Y2, Y1
 	INCQ         CX
-	JNZ          entry54
+	JNZ          entry89
 
-skip53:
+skip88:
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip90
+	MOVQ       8(SP), CX
+	MOVQ       t_Scale_base+64(FP), DX
+	LEAQ       (DX)(CX*4), DX
+	VMASKMOVPS (DX), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+
+skip90:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip55
+	JE         skip91
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       (SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -10342,8 +13430,8 @@ skip53:
 	VMASKMOVPS (CX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip55:
-	VBROADCASTSS t_Floor+72(FP), Y2
+skip91:
+	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
 	IMULQ        t_Out_Stride+24(FP), DX
@@ -10355,14 +13443,14 @@ skip55:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+1, (SP)
 
-test52:
+test84:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+88(FP)
-	JL   loop51
+	CMPQ CX, a_Counts_len+152(FP)
+	JL   loop83
 	ADDQ $+8, 8(SP)
 	JMP  panel1
 
-skip50:
+skip82:
 	VZEROUPPER
 	RET
 
@@ -13226,50 +16314,55 @@ test2:
 
 // func sgdAVX2(s State, grad []float32, step Step)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sgdAVX2(SB), NOSPLIT, $0-176
-	MOVQ s_Weights_base+0(FP), AX
-	MOVQ s_First_base+24(FP), CX
-	MOVQ s_Second_base+48(FP), CX
-	MOVQ grad_base+120(FP), CX
+TEXT ·sgdAVX2(SB), NOSPLIT, $0-184
+	MOVQ grad_base+128(FP), AX
+	MOVQ s_Weights_base+0(FP), CX
+	MOVQ s_First_base+24(FP), DX
+	MOVQ s_Second_base+48(FP), DX
 	MOVQ s_Rate_base+72(FP), DX
 	MOVQ s_Decay_base+96(FP), BX
-	MOVQ grad_len+128(FP), SI
-	MOVQ $+0, DI
+	MOVQ $+0, SI
+	MOVQ grad_len+136(FP), DI
 	JMP  test2
 
 loop1:
-	VMOVUPS      (AX)(DI*4), Y0
-	VMOVUPS      (CX)(DI*4), Y1
-	VMOVUPS      (DX)(DI*4), Y2
-	VMULPS       (BX)(DI*4), Y0, Y3
-	VBROADCASTSS step_Factor+144(FP), Y4
-	VADDPS       Y3, Y1, Y1
-	VMULPS       Y1, Y4, Y1
-	VFNMADD231PS Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)(DI*4)
-	ADDQ         $+8, DI
+	MOVQ         SI, R8
+	ANDQ         s_Mask+120(FP), R8
+	VMOVUPS      (AX)(SI*4), Y0
+	VMOVUPS      (CX)(SI*4), Y1
+	VMULPS       (BX)(R8*4), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS step_Factor+152(FP), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (CX)(SI*4), Y1
+	VFNMADD231PS (DX)(R8*4), Y0, Y1
+	VMOVUPS      Y1, (CX)(SI*4)
+	ADDQ         $+8, SI
 
 test2:
-	MOVQ         DI, R8
+	MOVQ         SI, R8
 	ADDQ         $+8, R8
-	CMPQ         R8, SI
+	CMPQ         R8, DI
 	JLE          loop1
-	SUBQ         DI, SI
+	SUBQ         SI, DI
 	JZ           skip3
-	VMOVD        SI, X0
+	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
-	VMASKMOVPS   (AX)(DI*4), Y0, Y1
-	VMASKMOVPS   (CX)(DI*4), Y0, Y2
+	MOVQ         SI, DI
+	ANDQ         s_Mask+120(FP), DI
+	VMASKMOVPS   (AX)(SI*4), Y0, Y1
+	VMASKMOVPS   (CX)(SI*4), Y0, Y2
+	VMASKMOVPS   (BX)(DI*4), Y0, Y3
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS step_Factor+152(FP), Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   (CX)(SI*4), Y0, Y2
 	VMASKMOVPS   (DX)(DI*4), Y0, Y3
-	VMASKMOVPS   (BX)(DI*4), Y0, Y4
-	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS step_Factor+144(FP), Y5
-	VADDPS       Y4, Y2, Y2
-	VMULPS       Y2, Y5, Y2
-	VFNMADD231PS Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(DI*4)
+	VFNMADD231PS Y3, Y1, Y2
+	VMASKMOVPS   Y2, Y0, (CX)(SI*4)
 
 skip3:
 	VZEROUPPER
@@ -13277,67 +16370,72 @@ skip3:
 
 // func momentumAVX2(s State, grad []float32, step Step)
 // Requires: AVX, AVX2, FMA3
-TEXT ·momentumAVX2(SB), NOSPLIT, $0-176
-	MOVQ s_Weights_base+0(FP), AX
-	MOVQ s_First_base+24(FP), CX
-	MOVQ s_Second_base+48(FP), DX
-	MOVQ grad_base+120(FP), DX
+TEXT ·momentumAVX2(SB), NOSPLIT, $0-184
+	MOVQ grad_base+128(FP), AX
+	MOVQ s_Weights_base+0(FP), CX
+	MOVQ s_First_base+24(FP), DX
+	MOVQ s_Second_base+48(FP), BX
 	MOVQ s_Rate_base+72(FP), BX
 	MOVQ s_Decay_base+96(FP), SI
-	MOVQ grad_len+128(FP), DI
-	MOVQ $+0, R8
+	MOVQ $+0, DI
+	MOVQ grad_len+136(FP), R8
 	JMP  test2
 
 loop1:
-	VMOVUPS      (AX)(R8*4), Y0
-	VMOVUPS      (DX)(R8*4), Y1
-	VMOVUPS      (BX)(R8*4), Y2
-	VMULPS       (SI)(R8*4), Y0, Y3
-	VBROADCASTSS step_Factor+144(FP), Y4
-	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS step_Beta1+148(FP), Y3
-	VFMADD231PS  (CX)(R8*4), Y3, Y1
-	VBROADCASTSS x7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS x0da24260<>+0(SB), Y5
-	VCMPPS       $0x15, Y5, Y3, Y3
-	VANDPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (CX)(R8*4)
-	VMULPS       Y1, Y4, Y1
-	VFNMADD231PS Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)(R8*4)
-	ADDQ         $+8, R8
+	MOVQ         DI, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMOVUPS      (AX)(DI*4), Y0
+	VMOVUPS      (CX)(DI*4), Y1
+	VMULPS       (SI)(R9*4), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS step_Beta1+156(FP), Y1
+	VFMADD231PS  (DX)(DI*4), Y1, Y0
+	VBROADCASTSS x7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y1
+	VBROADCASTSS x0da24260<>+0(SB), Y2
+	VCMPPS       $0x15, Y2, Y1, Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (DX)(DI*4)
+	VBROADCASTSS step_Factor+152(FP), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (CX)(DI*4), Y1
+	VFNMADD231PS (BX)(R9*4), Y0, Y1
+	VMOVUPS      Y1, (CX)(DI*4)
+	ADDQ         $+8, DI
 
 test2:
-	MOVQ         R8, R9
+	MOVQ         DI, R9
 	ADDQ         $+8, R9
-	CMPQ         R9, DI
+	CMPQ         R9, R8
 	JLE          loop1
-	SUBQ         R8, DI
+	SUBQ         DI, R8
 	JZ           skip3
-	VMOVD        DI, X0
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
-	VMASKMOVPS   (AX)(R8*4), Y0, Y1
-	VMASKMOVPS   (DX)(R8*4), Y0, Y2
+	MOVQ         DI, R8
+	ANDQ         s_Mask+120(FP), R8
+	VMASKMOVPS   (AX)(DI*4), Y0, Y1
+	VMASKMOVPS   (CX)(DI*4), Y0, Y2
+	VMASKMOVPS   (SI)(R8*4), Y0, Y3
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS step_Beta1+156(FP), Y2
+	VMASKMOVPS   (DX)(DI*4), Y0, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS x0da24260<>+0(SB), Y3
+	VCMPPS       $0x15, Y3, Y2, Y2
+	VANDPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (DX)(DI*4)
+	VBROADCASTSS step_Factor+152(FP), Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   (CX)(DI*4), Y0, Y2
 	VMASKMOVPS   (BX)(R8*4), Y0, Y3
-	VMASKMOVPS   (SI)(R8*4), Y0, Y4
-	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS step_Factor+144(FP), Y5
-	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS step_Beta1+148(FP), Y4
-	VMASKMOVPS   (CX)(R8*4), Y0, Y6
-	VFMADD231PS  Y6, Y4, Y2
-	VBROADCASTSS x7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y2, Y4
-	VBROADCASTSS x0da24260<>+0(SB), Y6
-	VCMPPS       $0x15, Y6, Y4, Y4
-	VANDPS       Y4, Y2, Y2
-	VMASKMOVPS   Y2, Y0, (CX)(R8*4)
-	VMULPS       Y2, Y5, Y2
-	VFNMADD231PS Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(R8*4)
+	VFNMADD231PS Y3, Y1, Y2
+	VMASKMOVPS   Y2, Y0, (CX)(DI*4)
 
 skip3:
 	VZEROUPPER
@@ -13345,110 +16443,202 @@ skip3:
 
 // func adamAVX2(s State, grad []float32, step Step)
 // Requires: AVX, AVX2, FMA3
-TEXT ·adamAVX2(SB), NOSPLIT, $0-176
-	MOVQ s_Weights_base+0(FP), AX
-	MOVQ s_First_base+24(FP), CX
-	MOVQ s_Second_base+48(FP), DX
-	MOVQ grad_base+120(FP), BX
+TEXT ·adamAVX2(SB), NOSPLIT, $0-184
+	MOVQ grad_base+128(FP), AX
+	MOVQ s_Weights_base+0(FP), CX
+	MOVQ s_First_base+24(FP), DX
+	MOVQ s_Second_base+48(FP), BX
 	MOVQ s_Rate_base+72(FP), SI
 	MOVQ s_Decay_base+96(FP), DI
-	MOVQ grad_len+128(FP), R8
-	MOVQ $+0, R9
+	MOVQ $+0, R8
+	MOVQ grad_len+136(FP), R9
 	JMP  test2
 
 loop1:
-	VMOVUPS      (AX)(R9*4), Y0
-	VMOVUPS      (BX)(R9*4), Y1
-	VMOVUPS      (SI)(R9*4), Y2
-	VMULPS       (DI)(R9*4), Y0, Y3
-	VBROADCASTSS step_Coupled+168(FP), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS step_Gain1+156(FP), Y4
-	VMULPS       Y1, Y4, Y4
-	VBROADCASTSS step_Beta1+148(FP), Y5
-	VFMADD231PS  (CX)(R9*4), Y5, Y4
-	VBROADCASTSS x7fffffff<>+0(SB), Y5
-	VANDPS       Y5, Y4, Y5
-	VBROADCASTSS x0da24260<>+0(SB), Y6
-	VCMPPS       $0x15, Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (CX)(R9*4)
-	VBROADCASTSS step_Gain2+160(FP), Y5
-	VMULPS       Y1, Y5, Y5
-	VMULPS       Y1, Y5, Y1
-	VBROADCASTSS step_Beta2+152(FP), Y5
-	VFMADD231PS  (DX)(R9*4), Y5, Y1
-	VBROADCASTSS x7fffffff<>+0(SB), Y5
-	VANDPS       Y5, Y1, Y5
-	VBROADCASTSS x0da24260<>+0(SB), Y6
-	VCMPPS       $0x15, Y6, Y5, Y5
-	VANDPS       Y5, Y1, Y1
-	VMOVUPS      Y1, (DX)(R9*4)
-	VBROADCASTSS step_Factor+144(FP), Y5
-	VMULPS       Y4, Y5, Y4
-	VSQRTPS      Y1, Y1
-	VBROADCASTSS step_Epsilon+164(FP), Y5
-	VADDPS       Y5, Y1, Y1
-	VDIVPS       Y1, Y4, Y1
-	VBROADCASTSS step_Decoupled+172(FP), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VFNMADD231PS Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*4)
-	ADDQ         $+8, R9
+	MOVQ         R8, R10
+	ANDQ         s_Mask+120(FP), R10
+	VMOVUPS      (AX)(R8*4), Y0
+	VMOVUPS      32(AX)(R8*4), Y1
+	VBROADCASTSS step_Coupled+176(FP), Y2
+	VMOVUPS      (CX)(R8*4), Y3
+	VMULPS       (DI)(R10*4), Y3, Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS step_Coupled+176(FP), Y2
+	VMOVUPS      32(CX)(R8*4), Y3
+	VMULPS       32(DI)(R10*4), Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS step_Gain2+168(FP), Y2
+	VMULPS       Y0, Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VBROADCASTSS step_Beta2+160(FP), Y3
+	VFMADD231PS  (BX)(R8*4), Y3, Y2
+	VBROADCASTSS x0da24260<>+0(SB), Y3
+	VCMPPS       $0x15, Y3, Y2, Y3
+	VANDPS       Y3, Y2, Y2
+	VMOVUPS      Y2, (BX)(R8*4)
+	VBROADCASTSS step_Gain2+168(FP), Y3
+	VMULPS       Y1, Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS step_Beta2+160(FP), Y4
+	VFMADD231PS  32(BX)(R8*4), Y4, Y3
+	VBROADCASTSS x0da24260<>+0(SB), Y4
+	VCMPPS       $0x15, Y4, Y3, Y4
+	VANDPS       Y4, Y3, Y3
+	VMOVUPS      Y3, 32(BX)(R8*4)
+	VSQRTPS      Y2, Y2
+	VBROADCASTSS step_Gain1+164(FP), Y4
+	VMULPS       Y0, Y4, Y0
+	VBROADCASTSS step_Beta1+156(FP), Y4
+	VFMADD231PS  (DX)(R8*4), Y4, Y0
+	VBROADCASTSS x7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VBROADCASTSS x0da24260<>+0(SB), Y5
+	VCMPPS       $0x15, Y5, Y4, Y4
+	VANDPS       Y4, Y0, Y0
+	VMOVUPS      Y0, (DX)(R8*4)
+	VSQRTPS      Y3, Y3
+	VBROADCASTSS step_Gain1+164(FP), Y4
+	VMULPS       Y1, Y4, Y1
+	VBROADCASTSS step_Beta1+156(FP), Y4
+	VFMADD231PS  32(DX)(R8*4), Y4, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VBROADCASTSS x0da24260<>+0(SB), Y5
+	VCMPPS       $0x15, Y5, Y4, Y4
+	VANDPS       Y4, Y1, Y1
+	VMOVUPS      Y1, 32(DX)(R8*4)
+	VBROADCASTSS step_Factor+152(FP), Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS step_Epsilon+172(FP), Y4
+	VADDPS       Y4, Y2, Y2
+	VDIVPS       Y2, Y0, Y0
+	VBROADCASTSS step_Factor+152(FP), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS step_Epsilon+172(FP), Y2
+	VADDPS       Y2, Y3, Y2
+	VDIVPS       Y2, Y1, Y1
+	VBROADCASTSS step_Decoupled+180(FP), Y2
+	VMOVUPS      (CX)(R8*4), Y3
+	VMULPS       (DI)(R10*4), Y3, Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS step_Decoupled+180(FP), Y2
+	VMOVUPS      32(CX)(R8*4), Y3
+	VMULPS       32(DI)(R10*4), Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VMOVUPS      (CX)(R8*4), Y2
+	VFNMADD231PS (SI)(R10*4), Y0, Y2
+	VMOVUPS      Y2, (CX)(R8*4)
+	VMOVUPS      32(CX)(R8*4), Y0
+	VFNMADD231PS 32(SI)(R10*4), Y1, Y0
+	VMOVUPS      Y0, 32(CX)(R8*4)
+	ADDQ         $+16, R8
 
 test2:
-	MOVQ         R9, R10
+	MOVQ R8, R10
+	ADDQ $+16, R10
+	CMPQ R10, R9
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVQ         R8, R10
+	ANDQ         s_Mask+120(FP), R10
+	VMOVUPS      (AX)(R8*4), Y0
+	VBROADCASTSS step_Coupled+176(FP), Y1
+	VMOVUPS      (CX)(R8*4), Y2
+	VMULPS       (DI)(R10*4), Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS step_Gain2+168(FP), Y1
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VBROADCASTSS step_Beta2+160(FP), Y2
+	VFMADD231PS  (BX)(R8*4), Y2, Y1
+	VBROADCASTSS x0da24260<>+0(SB), Y2
+	VCMPPS       $0x15, Y2, Y1, Y2
+	VANDPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (BX)(R8*4)
+	VSQRTPS      Y1, Y1
+	VBROADCASTSS step_Gain1+164(FP), Y2
+	VMULPS       Y0, Y2, Y0
+	VBROADCASTSS step_Beta1+156(FP), Y2
+	VFMADD231PS  (DX)(R8*4), Y2, Y0
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS x0da24260<>+0(SB), Y3
+	VCMPPS       $0x15, Y3, Y2, Y2
+	VANDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (DX)(R8*4)
+	VBROADCASTSS step_Factor+152(FP), Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS step_Epsilon+172(FP), Y2
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VBROADCASTSS step_Decoupled+180(FP), Y1
+	VMOVUPS      (CX)(R8*4), Y2
+	VMULPS       (DI)(R10*4), Y2, Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VMOVUPS      (CX)(R8*4), Y1
+	VFNMADD231PS (SI)(R10*4), Y0, Y1
+	VMOVUPS      Y1, (CX)(R8*4)
+	ADDQ         $+8, R8
+
+test4:
+	MOVQ         R8, R10
 	ADDQ         $+8, R10
-	CMPQ         R10, R8
-	JLE          loop1
-	SUBQ         R9, R8
-	JZ           skip3
-	VMOVD        R8, X0
+	CMPQ         R10, R9
+	JLE          loop3
+	SUBQ         R8, R9
+	JZ           skip5
+	VMOVD        R9, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
-	VMASKMOVPS   (AX)(R9*4), Y0, Y1
-	VMASKMOVPS   (BX)(R9*4), Y0, Y2
-	VMASKMOVPS   (SI)(R9*4), Y0, Y3
+	MOVQ         R8, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMASKMOVPS   (AX)(R8*4), Y0, Y1
+	VBROADCASTSS step_Coupled+176(FP), Y2
+	VMASKMOVPS   (CX)(R8*4), Y0, Y3
 	VMASKMOVPS   (DI)(R9*4), Y0, Y4
-	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS step_Coupled+168(FP), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS step_Gain1+156(FP), Y5
-	VMULPS       Y2, Y5, Y5
-	VBROADCASTSS step_Beta1+148(FP), Y6
-	VMASKMOVPS   (CX)(R9*4), Y0, Y7
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS x7fffffff<>+0(SB), Y6
-	VANDPS       Y6, Y5, Y6
-	VBROADCASTSS x0da24260<>+0(SB), Y7
-	VCMPPS       $0x15, Y7, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VMASKMOVPS   Y5, Y0, (CX)(R9*4)
-	VBROADCASTSS step_Gain2+160(FP), Y6
-	VMULPS       Y2, Y6, Y6
-	VMULPS       Y2, Y6, Y2
-	VBROADCASTSS step_Beta2+152(FP), Y6
-	VMASKMOVPS   (DX)(R9*4), Y0, Y7
-	VFMADD231PS  Y7, Y6, Y2
-	VBROADCASTSS x7fffffff<>+0(SB), Y6
-	VANDPS       Y6, Y2, Y6
-	VBROADCASTSS x0da24260<>+0(SB), Y7
-	VCMPPS       $0x15, Y7, Y6, Y6
-	VANDPS       Y6, Y2, Y2
-	VMASKMOVPS   Y2, Y0, (DX)(R9*4)
-	VBROADCASTSS step_Factor+144(FP), Y6
-	VMULPS       Y5, Y6, Y5
+	VMULPS       Y4, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS step_Gain2+168(FP), Y2
+	VMULPS       Y1, Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS step_Beta2+160(FP), Y3
+	VMASKMOVPS   (BX)(R8*4), Y0, Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VBROADCASTSS x0da24260<>+0(SB), Y3
+	VCMPPS       $0x15, Y3, Y2, Y3
+	VANDPS       Y3, Y2, Y2
+	VMASKMOVPS   Y2, Y0, (BX)(R8*4)
 	VSQRTPS      Y2, Y2
-	VBROADCASTSS step_Epsilon+164(FP), Y6
-	VADDPS       Y6, Y2, Y2
-	VDIVPS       Y2, Y5, Y2
-	VBROADCASTSS step_Decoupled+172(FP), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VFNMADD231PS Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(R9*4)
+	VBROADCASTSS step_Gain1+164(FP), Y3
+	VMULPS       Y1, Y3, Y1
+	VBROADCASTSS step_Beta1+156(FP), Y3
+	VMASKMOVPS   (DX)(R8*4), Y0, Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS x0da24260<>+0(SB), Y4
+	VCMPPS       $0x15, Y4, Y3, Y3
+	VANDPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (DX)(R8*4)
+	VBROADCASTSS step_Factor+152(FP), Y3
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS step_Epsilon+172(FP), Y3
+	VADDPS       Y3, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VBROADCASTSS step_Decoupled+180(FP), Y2
+	VMASKMOVPS   (CX)(R8*4), Y0, Y3
+	VMASKMOVPS   (DI)(R9*4), Y0, Y4
+	VMULPS       Y4, Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VMASKMOVPS   (CX)(R8*4), Y0, Y2
+	VMASKMOVPS   (SI)(R9*4), Y0, Y3
+	VFNMADD231PS Y3, Y1, Y2
+	VMASKMOVPS   Y2, Y0, (CX)(R8*4)
 
-skip3:
+skip5:
 	VZEROUPPER
 	RET
 
@@ -13460,9 +16650,9 @@ TEXT ·prefetch(SB), NOSPLIT, $0-24
 	ADDQ AX, CX
 	ANDQ $-64, AX
 
-line4:
+line6:
 	PREFETCHT1 (AX)
 	ADDQ       $+64, AX
 	CMPQ       AX, CX
-	JB         line4
+	JB         line6
 	RET

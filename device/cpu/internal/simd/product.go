@@ -2,19 +2,31 @@ package simd
 
 import "math"
 
-// Target says where a product goes: Out = max(Floor, Base + product), over Width columns.
+// Target says where a product goes: Out = max(Floor, Base + Scale·product), over Width columns.
 // A NaN stays a NaN.
 type Target struct {
 	Out   Matrix
-	Base  Matrix // a bias, with Stride 0; Out itself, to add to it; or the zero Matrix
+	Base  Matrix    // a bias, with Stride 0; Out itself, to add to it; or the zero Matrix
+	Scale []float32 // one for each column, or nil
 	Width int
 	Floor float32 // 0 for ReLU, or NoFloor
+	Soon  Region
+}
+
+// Region is a block, of the size of a product's result, in each of some arrays. A kernel asks the cache
+// for it tile by tile, so that waiting for memory overlaps with arithmetic.
+type Region struct {
+	Arrays     [][]float32
+	At, Stride int
 }
 
 // NoFloor is the Floor that changes nothing.
 var NoFloor = float32(math.Inf(-1))
 
 func (t *Target) put(i, j int, sum float32) {
+	if t.Scale != nil {
+		sum *= t.Scale[j]
+	}
 	if t.Base.Data != nil {
 		sum += t.Base.Data[i*t.Base.Stride+j]
 	}
@@ -28,16 +40,10 @@ type Table struct {
 	Rows, Cols []int32
 }
 
-// Ahead is memory that a later call will need. A kernel asks the cache for it bit by bit as it works.
-type Ahead struct {
-	Data []float32
-	Pace int // in bytes, for each turn of the inner loop
-}
-
 // dense multiplies a by b, summing in the order of a's columns, of which there is at least one.
 //
 // The assembly keeps a tile of up to 8 rows by 4 vectors in registers, and needs b only in the L2 cache.
-func dense(t Target, a Table, b Matrix, _ Ahead) {
+func dense(t Target, a Table, b Matrix) {
 	i := 0
 	for ; i+2 <= len(a.Rows); i += 2 {
 		upper, lower := a.Data[a.Rows[i]:], a.Data[a.Rows[i+1]:]

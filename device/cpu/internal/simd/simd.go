@@ -18,7 +18,7 @@ type Set struct {
 	Lanes int // floats in a vector
 	Panel int // columns that Dense takes in one pass
 
-	Dense  func(t Target, a Table, b Matrix, ahead Ahead)
+	Dense  func(t Target, a Table, b Matrix)
 	Pooled func(t Target, a Table, b Matrix, choices []int32)
 	Sparse func(t Target, a Lists, b Matrix)
 	Dots   func(out, a, b Matrix, rows, cols, depth int)

@@ -16,6 +16,8 @@ import (
 // float is the size of a float32, and of an int32.
 const float = 4
 
+const cacheLine = 64
+
 type gp = reg.GPVirtual
 
 // kernel emits the function that equals the Go function name.

@@ -140,8 +140,9 @@ func (v isa) store(x vec, to Mem, m mask) {
 }
 
 // sweep runs body on each vector of n floats, the last one masked; i counts floats.
-func (v isa) sweep(n Op, body func(i gp, m mask)) {
-	i := number(0)
+func (v isa) sweep(n Op, body func(i gp, m mask)) { v.sweepFrom(number(0), n, body) }
+
+func (v isa) sweepFrom(i gp, n Op, body func(i gp, m mask)) {
 	strides(i, n, v.lanes, func() { body(i, nil) })
 	left := minus(n, i)
 	unless(JZ, func() { body(i, v.first(left)) })

@@ -171,7 +171,6 @@ func (v isa) interleave() {
 }
 
 func prefetch() {
-	const cacheLine = 64
 	TEXT("prefetch", NOSPLIT, "func(data []byte)")
 	Doc("prefetch asks for data to be brought into the L2 cache, and does not wait for it.")
 	p, end, top := get(base("data")), get(length("data")), label("line")

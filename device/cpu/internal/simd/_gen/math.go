@@ -101,14 +101,3 @@ func (v isa) mix(x vec) vec {
 	x = op2(v, VPMULLD, fold(x, 13), v.bits(0xc2b2ae35))
 	return fold(x, 16)
 }
-
-// root is √x, for an x that is 0 or normal. It leaves the divider free for the division that follows it
-// in Adam. AVX2's estimate differs from one maker to the next, so it is not used.
-func (v isa) root(x vec) vec {
-	if v == avx2 {
-		return v.op1(VSQRTPS, x)
-	}
-	estimate := v.op1(VRSQRT14PS, v.clamp(x, 0x1p-126, math.MaxFloat32))
-	rough := v.mul(x, estimate)
-	return v.mul(rough, v.fma(v.mul(rough, estimate), v.constant(-0.5), v.constant(1.5))) // Newton's method
-}

@@ -32,7 +32,7 @@ func (v isa) tiles() tiles {
 }
 
 func (v isa) products() {
-	v.kernel("dense", "func(t Target, a Table, b Matrix, ahead Ahead)", v.dense)
+	v.kernel("dense", "func(t Target, a Table, b Matrix)", v.dense)
 	v.kernel("pooled", "func(t Target, a Table, b Matrix, choices []int32)", v.pooled)
 	v.kernel("sparse", "func(t Target, a Lists, b Matrix)", v.sparse)
 	v.kernel("dots", "func(out, a, b Matrix, rows, cols, depth int)", v.dots)
@@ -80,6 +80,7 @@ func (v isa) cover(shapes []tile, rows Mem, multiply func(s site, sums [][]vec))
 			for _, s.rows = range slices.Compact([]int{shape.rows, min(shape.rows, 4), min(shape.rows, 2), 1}) {
 				strides(row, rows, s.rows, func() {
 					Commentf("%d by %d vectors", s.rows, s.vectors)
+					v.fetch(s)
 					sums := collect(s.rows, func(int) []vec { return collect(s.vectors, func(int) vec { return v.zero() }) })
 					multiply(s, sums)
 					v.put(s, sums)
@@ -102,6 +103,25 @@ func (v isa) cover(shapes []tile, rows Mem, multiply func(s site, sums [][]vec))
 	}
 }
 
+// fetch asks for the tile's own place in each of the arrays that the Target says will be needed soon.
+func (v isa) fetch(s site) {
+	const sliceHeader = 24
+	count(length("t.Soon.Arrays"), func(i gp) {
+		p := times(number(sliceHeader), i)
+		ADDQ(base("t.Soon.Arrays"), p)
+		index := times(s.row, arg("t.Soon.Stride"))
+		ADDQ(s.col, index)
+		ADDQ(arg("t.Soon.At"), index)
+		p, stride := pointer(Mem{Base: p}, index), inBytes(arg("t.Soon.Stride"))
+		repeat(I32(s.rows), func() {
+			for offset := 0; offset < s.vectors*v.bytes(); offset += cacheLine {
+				PREFETCHT1(Mem{Base: p, Disp: offset})
+			}
+			ADDQ(stride, p)
+		})
+	})
+}
+
 // put finishes a tile as the Target says.
 func (v isa) put(s site, sums [][]vec) {
 	eachSum := func(matrix string, body func(sum vec, place Mem, m mask)) {
@@ -115,6 +135,16 @@ func (v isa) put(s site, sums [][]vec) {
 			}
 		}
 	}
+	CMPQ(base("t.Scale"), I8(0))
+	unless(JE, func() {
+		scale := pointer(base("t.Scale"), get(s.col))
+		for j := range s.vectors {
+			x := v.load(Mem{Base: scale, Disp: j * v.bytes()}, s.mask(j))
+			for _, row := range sums {
+				VMULPS(x, row[j], row[j])
+			}
+		}
+	})
 	CMPQ(base("t.Base.Data"), I8(0))
 	unless(JE, func() {
 		eachSum("t.Base", func(sum vec, place Mem, m mask) { VADDPS(v.operand(place, m), sum, sum) })
@@ -147,16 +177,10 @@ func tableWalk() func(s site, body func(a []Mem, b gp)) {
 }
 
 func (v isa) dense() {
-	// To fetch an address that is not mapped costs a page walk each time, so nil becomes one that is.
-	ahead := get(base("ahead.Data"))
-	TESTQ(ahead, ahead)
-	CMOVQEQ(base("a.Cols"), ahead)
 	walk := tableWalk()
 	v.cover(v.tiles().dense, length("a.Rows"), func(s site, sums [][]vec) {
 		walk(s, func(a []Mem, b gp) {
 			row := v.loadRow(s, b)
-			PREFETCHT1(Mem{Base: ahead})
-			ADDQ(arg("ahead.Pace"), ahead)
 			for i := range sums {
 				x := v.splat(a[i])
 				for j, sum := range sums[i] {

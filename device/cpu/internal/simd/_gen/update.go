@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
@@ -8,50 +10,111 @@ import (
 // tinyState is device.TinyState.
 const tinyState = 1e-30
 
-// weights is one vector of weights with what an update needs.
+// weights is one vector of weights on its way through an update.
 type weights struct {
-	w, g, rate    vec
-	decay         vec // Decay·w
-	first, second Mem
-	m             mask
+	isa
+	at func(slice string) Mem
+	m  mask
+
+	move  vec // first the gradient, and in the end how far the weights move at a rate of 1
+	other vec
+}
+
+// phase is a part of an update.
+type phase func(*weights)
+
+// decay is Decay·w.
+func (w *weights) decay() vec {
+	return op2(w.isa, VMULPS, w.load(w.at("s.Weights"), w.m), w.operand(w.at("s.Decay"), w.m))
+}
+
+// invariant gives a value that a loop needs. It is kept in a register where there are enough of them.
+func (v isa) invariant(load func() vec) func() vec {
+	if v == avx2 {
+		return load
+	}
+	x := load()
+	return func() vec { return x }
+}
+
+func (v isa) step(name string) func() vec {
+	return v.invariant(func() vec { return v.splat(arg("step." + name)) })
+}
+
+// averager gives a function that sets a state to β·state + x, or to zero if that is tiny, and returns it.
+func (v isa) averager(state, beta string, signed bool) func(w *weights, x vec) vec {
+	keep, tiny := v.step(beta), v.invariant(func() vec { return v.constant(tinyState) })
+	size := func(x vec) vec { return x }
+	if signed {
+		magnitude := v.invariant(func() vec { return v.bits(math.MaxInt32) })
+		size = func(x vec) vec { return op2(v, VANDPS, x, magnitude()) }
+	}
+	return func(w *weights, x vec) vec {
+		x = accumulate(x, keep(), v.operand(w.at(state), w.m))
+		x = v.when(v.compare(size(x), notLess, tiny()), x)
+		v.store(x, w.at(state), w.m)
+		return x
+	}
 }
 
 func (v isa) updates() {
-	step := func(name string) vec { return v.splat(arg("step." + name)) }
-	// average sets the state to β·state + x, and returns it.
-	average := func(state Mem, m mask, beta string, x vec) vec {
-		x = accumulate(x, step(beta), v.operand(state, m))
-		x = v.when(v.compare(v.abs(x), notLess, v.constant(tinyState)), x)
-		v.store(x, state, m)
-		return x
-	}
-
-	v.update("sgd", func(s weights) vec { return v.mul(step("Factor"), v.add(s.g, s.decay)) })
-	v.update("momentum", func(s weights) vec {
-		return v.mul(step("Factor"), average(s.first, s.m, "Beta1", v.add(s.g, s.decay)))
+	const signature = "func(s State, grad []float32, step Step)"
+	v.kernel("sgd", signature, func() {
+		factor := v.step("Factor")
+		v.update(1, func(w *weights) { w.move = v.mul(v.add(w.move, w.decay()), factor()) })
 	})
-	v.update("adam", func(s weights) vec {
-		g := accumulate(s.g, step("Coupled"), s.decay)
-		mean := average(s.first, s.m, "Beta1", v.mul(step("Gain1"), g))
-		square := average(s.second, s.m, "Beta2", v.mul(v.mul(step("Gain2"), g), g))
-		move := v.div(v.mul(step("Factor"), mean), v.add(v.root(square), step("Epsilon")))
-		return accumulate(move, step("Decoupled"), s.decay)
+	v.kernel("momentum", signature, func() {
+		factor, first := v.step("Factor"), v.averager("s.First", "Beta1", true)
+		v.update(1, func(w *weights) { w.move = v.mul(first(w, v.add(w.move, w.decay())), factor()) })
+	})
+	v.kernel("adam", signature, func() {
+		first, second := v.averager("s.First", "Beta1", true), v.averager("s.Second", "Beta2", false)
+		factor, gain1, gain2, epsilon := v.step("Factor"), v.step("Gain1"), v.step("Gain2"), v.step("Epsilon")
+		coupled, decoupled := v.step("Coupled"), v.step("Decoupled")
+		v.update(v.lanes/4,
+			func(w *weights) { accumulate(w.move, coupled(), w.decay()) },
+			func(w *weights) { w.other = second(w, v.mul(v.mul(gain2(), w.move), w.move)) },
+			func(w *weights) { w.other, w.move = v.op1(VSQRTPS, w.other), first(w, v.mul(gain1(), w.move)) },
+			func(w *weights) { w.move = v.div(v.mul(w.move, factor()), v.add(w.other, epsilon())) },
+			func(w *weights) { accumulate(w.move, decoupled(), w.decay()) },
+		)
 	})
 }
 
-// update emits a rule, given how far it moves a weight at a rate of 1.
-func (v isa) update(name string, move func(weights) vec) {
-	v.kernel(name, "func(s State, grad []float32, step Step)", func() {
-		w, first, second := get(base("s.Weights")), get(base("s.First")), get(base("s.Second"))
-		grad, rate, decay := get(base("grad")), get(base("s.Rate")), get(base("s.Decay"))
-		v.sweep(get(length("grad")), func(i gp, m mask) {
-			s := weights{
-				w: v.load(at(w, i), m), g: v.load(at(grad, i), m), rate: v.load(at(rate, i), m),
-				first: at(first, i), second: at(second, i), m: m,
-			}
-			s.decay = op2(v, VMULPS, s.w, v.operand(at(decay, i), m))
-			VFNMADD231PS(move(s), s.rate, s.w)
-			v.store(s.w, at(w, i), m)
+// update emits a rule. It takes several vectors abreast through each phase, since a processor cannot
+// look far enough ahead to overlap such long chains by itself.
+func (v isa) update(abreast int, phases ...phase) {
+	slices := map[string]gp{}
+	for _, name := range []string{"grad", "s.Weights", "s.First", "s.Second", "s.Rate", "s.Decay"} {
+		slices[name] = get(base(name))
+	}
+	vectors := func(n int, i gp, m mask) {
+		own := get(i)
+		ANDQ(arg("s.Mask"), own)
+		all := collect(n, func(j int) *weights {
+			w := &weights{isa: v, m: m, at: func(name string) Mem {
+				if name == "s.Rate" || name == "s.Decay" {
+					return at(slices[name], own).Offset(j * v.bytes())
+				}
+				return at(slices[name], i).Offset(j * v.bytes())
+			}}
+			w.move = v.load(w.at("grad"), m)
+			return w
 		})
-	})
+		for _, phase := range phases {
+			for _, w := range all {
+				phase(w)
+			}
+		}
+		for _, w := range all {
+			next := v.load(w.at("s.Weights"), m)
+			VFNMADD231PS(v.operand(w.at("s.Rate"), m), w.move, next)
+			v.store(next, w.at("s.Weights"), m)
+		}
+	}
+	i, n := number(0), get(length("grad"))
+	if abreast > 1 {
+		strides(i, n, abreast*v.lanes, func() { vectors(abreast, i, nil) })
+	}
+	v.sweepFrom(i, n, func(i gp, m mask) { vectors(1, i, m) })
 }
