@@ -11,55 +11,55 @@ type source struct {
 	device.Gather
 	kernels *simd.Set
 	data    []byte
-	rowSize int // in bytes
+	size    int // of an element, in bytes
 	step    *int64
 }
 
 func (c *compiler) source(op device.Gather) *source {
-	size := op.Width * c.values.Plan.At(op.Data).Type.Size()
-	return &source{op, c.Set, c.values.Bytes(op.Data), size, c.values.Counter(op.Step)}
+	return &source{op, c.Set, c.values.Bytes(op.Data), c.values.Plan.At(op.Data).Type.Size(), c.values.Counter(op.Step)}
 }
 
 // choose fills rows with those of this step's batch, from its row first on.
 func (d *source) choose(rows []int32, first int) { host.Rows(rows, d.Order, *d.step, first) }
 
-// read converts some columns of rows[from:to] into dst. Shuffled rows come from main memory, so it asks
-// for each a few kilobytes before it is needed, which may be in the next call.
-func (d *source) read(dst simd.Matrix, rows []int32, from, to, col, cols int) {
+// read converts a slice of each of rows[from:to] into dst. Shuffled rows come from main memory, so it
+// asks for each a few kilobytes before it is needed, which may be in the next call.
+func (d *source) read(dst simd.Matrix, rows []int32, from, to int, part slice) {
 	const distance = 6 << 10
-	size := d.rowSize / d.Width
-	stored := func(i int) []byte { return d.data[int(rows[i])*d.rowSize+col*size:][:cols*size] }
-	lead := min(divUp(distance, cols*size), 32)
+	length := part.inputs * d.size
+	stored := func(i int) []byte { return d.data[(int(rows[i])*d.Width+part.first)*d.size:][:length] }
 	fetch := func(i int) {
 		if i < len(rows) {
-			d.kernels.Prefetch(stored(i)[:min(cols*size, distance)])
+			d.kernels.Prefetch(stored(i)[:min(length, distance)])
 		}
 	}
+	lead := min(divUp(distance, length), 32)
 	for i := 0; from == 0 && i < lead; i++ {
 		fetch(i)
 	}
 	for i := from; i < to; i++ {
 		fetch(i + lead)
-		if size == 1 {
-			d.kernels.Widen(dst.Row(i-from, cols), stored(i), d.Scale, d.Shift)
+		if row := dst.Row(i-from, part.inputs); d.size == 1 {
+			d.kernels.Widen(row, stored(i), d.Scale, d.Shift)
 		} else {
-			d.kernels.Affine(dst.Row(i-from, cols), device.View[float32](stored(i)), d.Scale, d.Shift)
+			d.kernels.Affine(row, device.View[float32](stored(i)), d.Scale, d.Shift)
 		}
 	}
 }
 
-// density estimates the share of the values, as they are read, that are not zero.
-func (d *source) density() float64 {
-	samples, row, count := min(d.Rows, 128), floats(d.Width), 0
+// densities estimates, for each column, the share of the rows in which it is read as other than zero.
+func (d *source) densities() []float32 {
+	samples := min(d.Rows, 128)
+	row, shares := floats(d.Width), floats(d.Width)
 	for i := range samples {
-		d.read(matrix(row, 0), []int32{int32(i * d.Rows / samples)}, 0, 1, 0, d.Width)
-		for _, v := range row {
+		d.read(matrix(row, 0), []int32{int32(i * d.Rows / samples)}, 0, 1, slice{inputs: d.Width})
+		for j, v := range row {
 			if v != 0 {
-				count++
+				shares[j] += 1 / float32(samples)
 			}
 		}
 	}
-	return float64(count) / float64(samples*d.Width)
+	return shares
 }
 
 // labels is a data set's labels, and those of the batch.
@@ -76,25 +76,25 @@ func (l *labels) read(first int, rows []int32) {
 	}
 }
 
-// gatherer returns a stage that has yet to be cut, and the function for it that reads a block of the
-// batch into out. It reads the labels too, unless they are nil.
-func (c *compiler) gatherer(op device.Gather, out simd.Matrix, labels *labels) (stage, func(block, scratch)) {
+// gatherer returns a stage that has yet to be cut, and the function for it that reads a slice of some of
+// the batch's rows. It reads the labels too, unless they are nil.
+func (c *compiler) gatherer(op device.Gather, labels *labels) (stage, func(part slice, from, to int, s scratch)) {
 	data := c.source(op)
 	s := stage{name: "gather", cost: op.Batch * (50 + traffic(op.Width))}
 	rowsAt := s.reserve(op.Batch)
-	return s, func(b block, s scratch) {
-		rows := s.ints(rowsAt)[:b.rows]
-		data.choose(rows, b.row)
-		data.read(out.From(b.row, b.col), rows, 0, b.rows, b.col, b.cols)
-		if labels != nil && b.col == 0 {
-			labels.read(b.row, rows)
+	return s, func(part slice, from, to int, s scratch) {
+		rows := s.ints(rowsAt)[:to-from]
+		data.choose(rows, from)
+		data.read(part.x.From(from, 0), rows, 0, len(rows), part)
+		if labels != nil && part.first == 0 {
+			labels.read(from, rows)
 		}
 	}
 }
 
-// gather makes a stage that reads whole rows.
-func (c *compiler) gather(op device.Gather, out simd.Matrix, labels *labels, axis axis) stage {
-	s, read := c.gatherer(op, out, labels)
+// gather adds a stage that reads whole rows.
+func (c *compiler) gather(op device.Gather, out simd.Matrix, labels *labels, axis axis) {
+	s, read := c.gatherer(op, labels)
 	s.axis = axis
-	return s.over(op.Batch, 1, func(from, to int, s scratch) { read(block{row: from, rows: to - from, cols: op.Width}, s) })
+	c.add(s.over(op.Batch, 1, func(from, to int, s scratch) { read(slice{0, op.Width, out}, from, to, s) }))
 }

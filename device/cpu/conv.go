@@ -61,7 +61,7 @@ type convPass struct {
 	x, out       simd.Matrix
 	filter, bias []float32
 	relu         bool
-	fused        bool        // the stage may go byRows
+	batched      bool        // the stage may go byRows
 	choices      []int32     // where pooling notes its winners, or nil
 	finish       func(block) // may be nil
 }
@@ -88,7 +88,7 @@ func (c *compiler) convolve(v convolution, p convPass) stage {
 	s := stage{name: p.name, cost: c.convCost(v)}
 	frameAt, pixelsAt, choicesAt := s.reserve(v.frameLen()), s.reserve(chunk*area*filters), s.reserve(chunk*filters)
 	unit := 1
-	if p.fused && v.in.Batch >= 4*c.threads {
+	if p.batched && v.in.Batch >= 4*c.threads {
 		s.axis, unit = byRows, chunks
 	}
 	return s.over(v.in.Batch*chunks, unit, func(from, to int, s scratch) {

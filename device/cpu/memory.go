@@ -51,6 +51,24 @@ func floats(n int) []float32 { return host.Aligned[float32](n) }
 
 func matrix(data []float32, stride int) simd.Matrix { return simd.Matrix{Data: data, Stride: stride} }
 
+// staggered makes a matrix whose rows start on cache lines, and do not all fall in the same few sets
+// of the cache, as they would if they were a large power of two apart.
+func staggered(rows, cols int) simd.Matrix {
+	stride := cols
+	if cols > cacheLine {
+		stride = roundUp(cols, cacheLine) | cacheLine
+	}
+	return matrix(floats(rows*stride), stride)
+}
+
+func like(m simd.Matrix) simd.Matrix { return matrix(floats(len(m.Data)), m.Stride) }
+
+func fill(dst []float32, v float32) {
+	for i := range dst {
+		dst[i] = v
+	}
+}
+
 // offsets lists the first n multiples of a stride.
 func offsets(n, stride int) []int32 {
 	list := make([]int32, n)

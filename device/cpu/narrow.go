@@ -1,6 +1,9 @@
 package cpu
 
 import (
+	"slices"
+
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/chain"
 	"github.com/kiln/kiln/device/cpu/internal/simd"
 )
@@ -16,67 +19,72 @@ func narrow(net *chain.Net) bool {
 // narrowLayer trains with vectors that run along the inputs. Its weights, logits and gradients are all
 // transposed, with a row for each output.
 type narrowLayer struct {
-	*compiler
-	slicing
+	*trainer
+	*slicing
 	outputs       int
+	cost          int // of one of its two products
 	weights, bias *parameter
 
-	x      simd.Matrix
-	turned simd.Matrix // the weights, which each Run copies at its start
-	logits simd.Matrix // the rows of each slice in turn
+	turned []simd.Matrix // each slice's weights, which a Run copies at its start
+	logits simd.Matrix   // each slice's sums, one matrix to a row
 	grad   simd.Matrix
 }
 
-func (c *compiler) trainNarrow(net *chain.Net, t *trainer) {
+func (t *trainer) trainNarrow(net *chain.Net) {
 	first := net.Layers[0]
 	l := &narrowLayer{
-		compiler: c, slicing: newSlicing(net.Batch, first.Inputs), outputs: first.Outputs,
-		weights: c.parameter(first.UpdateWeights, t.optimizer), bias: c.parameter(first.UpdateBias, t.optimizer),
-		x: staggered(net.Batch, first.Inputs), turned: staggered(first.Outputs, first.Inputs),
+		trainer: t, slicing: newSlicing(net.Batch, first.Inputs, nil).apart(), outputs: first.Outputs,
+		cost:    t.arithmetic(net.Batch*first.Inputs*first.Outputs) + traffic(net.Batch*first.Inputs)/2,
+		weights: t.parameter(first.UpdateWeights, t.optimizer), bias: t.parameter(first.UpdateBias, t.optimizer),
 		grad: staggered(first.Outputs, net.Batch),
 	}
-	l.logits = staggered(l.count*l.outputs, l.batch)
-	c.prologue = append(c.prologue, func() { l.turn(0, l.inputs) })
-	c.add(l.forward(c.source(*net.Gather), t.labels), l.loss(t), l.update())
+	l.logits = staggered(len(l.slices), len(l.grad.Data))
+	for i, part := range l.slices {
+		l.turned = append(l.turned, staggered(l.outputs, part.inputs))
+		t.prologue = append(t.prologue, func() { l.turn(i, 0, part.inputs) })
+	}
+	t.add(l.forward(t.source(*net.Gather)), l.loss(), l.descend())
 }
 
-func (l *narrowLayer) turn(from, to int) {
-	l.Transpose(l.turned.From(0, from), matrix(l.weights.weights[from*l.outputs:], l.outputs), to-from, l.outputs)
+// turn copies the weights of n inputs of a slice, from one on.
+func (l *narrowLayer) turn(slice, from, n int) {
+	weights := matrix(l.weights.weights(), l.outputs).From(l.slices[slice].first+from, 0)
+	l.Transpose(l.turned[slice].From(0, from), weights, n, l.outputs)
 }
 
 // forward multiplies a few rows at a time, while the next are on their way from the data set.
-func (l *narrowLayer) forward(data *source, labels *labels) stage {
+func (l *narrowLayer) forward(data *source) stage {
 	const few = 8
-	s := stage{name: "narrow-layer", cost: l.arithmetic(l.batch*l.inputs*l.outputs) + traffic(l.batch*l.inputs)}
+	s := stage{name: "narrow-layer", cost: l.cost}
 	rowsAt := s.reserve(l.batch)
-	return l.over(s, func(slice int, in block, s scratch) {
-		rows := s.ints(rowsAt)[:in.rows]
-		data.choose(rows, in.row)
+	return l.overRows(s, func(slice, from, to int, s scratch) {
+		part, rows := l.slices[slice], s.ints(rowsAt)[:to-from]
+		logits := matrix(l.logits.From(slice, 0).Data, l.grad.Stride)
+		data.choose(rows, from)
 		for i := 0; i < len(rows); i += few {
-			x, n := l.x.From(in.row+i, in.col), min(few, len(rows)-i)
-			data.read(x, rows, i, i+n, in.col, in.cols)
-			l.Dots(l.logits.From(slice*l.outputs, in.row+i), l.turned.From(0, in.col), x, l.outputs, n, in.cols)
+			x, n := part.x.From(from+i, 0), min(few, len(rows)-i)
+			data.read(x, rows, i, i+n, part)
+			l.Dots(logits.From(0, from+i), l.turned[slice], x, l.outputs, n, part.inputs)
 		}
 		if slice == 0 {
-			labels.read(in.row, rows)
+			l.labels.read(from, rows)
 		}
 	})
 }
 
-func (l *narrowLayer) loss(t *trainer) stage {
+func (l *narrowLayer) loss() stage {
 	s := stage{name: "loss"}
-	sc := t.scorer(&s)
-
-	// The logits are a product too: the slices' sums and a row of ones, weighted by ones and the bias.
-	slices := ones
-	slices.Cols = ones.Cols[:l.count]
+	sc := l.scorer(&s)
 	return s.over(l.batch, cacheLine, func(from, to int, s scratch) {
 		l.fetch(l.logits.Data)
 		for z := s.matrix(sc.z, sc.width); from < to; from += sc.width {
 			n := min(sc.width, to-from)
-			for i, bias := range l.bias.weights {
-				l.sumRows(z.Row(i, n), nil, matrix(l.logits.From(i, from).Data, l.outputs*l.logits.Stride), l.count)
-				l.Affine(z.Row(i, n), z.Row(i, n), 1, bias)
+			for i, bias := range l.bias.weights() {
+				row := z.Row(i, n)
+				l.Affine(row, l.logits.Data[i*l.grad.Stride+from:], 1, bias)
+				for slice := 1; slice < len(l.slices); slice++ {
+					l.Binary[device.Add](row, row, l.logits.From(slice, i*l.grad.Stride+from).Data)
+				}
 			}
 			sc.scoreStrip(from, n, s)
 			l.Copy(l.grad.From(0, from), z, l.outputs, n)
@@ -84,30 +92,27 @@ func (l *narrowLayer) loss(t *trainer) stage {
 	})
 }
 
-func (l *narrowLayer) update() stage {
+func (l *narrowLayer) descend() stage {
 	const width, depth = 448, 128
-	s := stage{name: "narrow-update", cost: l.arithmetic(l.batch*l.inputs*l.outputs) + traffic(4*l.inputs*l.outputs)}
+	s := stage{name: "narrow-update", cost: l.cost}
 	turnedAt, gradAt := s.reserve(l.outputs*width), s.reserve(l.outputs*width)
-	classes, items := offsets(l.outputs, l.grad.Stride), offsets(l.batch, 1)
-	allOnes := make([]float32, l.batch)
-	fill(allOnes, 1)
-	return s.over(l.inputs, cacheLine, func(from, to int, s scratch) {
+	outputs, rows, allOnes := offsets(l.outputs, l.grad.Stride), offsets(l.batch, 1), slices.Repeat([]float32{1}, l.batch)
+	return l.overInputs(s, func(slice, from, to int, s scratch) {
 		l.fetch(l.grad.Data)
-		turned, grad := s.matrix(turnedAt, width), s.floats(gradAt)
-		if from == 0 {
+		part, turned, grad := l.slices[slice], s.matrix(turnedAt, width), s.floats(gradAt)
+		if part.first+from == 0 {
 			l.Dots(matrix(grad, 1), l.grad, matrix(allOnes, 0), l.outputs, 1, l.batch)
 			l.bias.apply(0, grad[:l.outputs])
 		}
 		for ; from < to; from += width {
 			sum := simd.Target{Out: turned, Width: min(width, to-from), Floor: simd.NoFloor}
 			for k := 0; k < l.batch; k += depth {
-				a := simd.Table{Data: l.grad.Data, Rows: classes, Cols: items[k:min(k+depth, l.batch)]}
-				l.Dense(sum, a, l.x.From(k, from))
+				l.Dense(sum, simd.Table{Data: l.grad.Data, Rows: outputs, Cols: rows[k:min(k+depth, l.batch)]}, part.x.From(k, from))
 				sum.Base = sum.Out
 			}
 			l.Transpose(matrix(grad, l.outputs), turned, l.outputs, sum.Width)
-			l.weights.apply(from*l.outputs, grad[:sum.Width*l.outputs])
-			l.turn(from, from+sum.Width)
+			l.weights.apply((part.first+from)*l.outputs, grad[:sum.Width*l.outputs])
+			l.turn(slice, from, sum.Width)
 		}
 	})
 }

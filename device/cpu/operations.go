@@ -44,7 +44,7 @@ func (c *compiler) operation(op device.Op) error {
 	case device.Update:
 		c.update(op)
 	case device.Gather:
-		c.add(c.gather(op, matrix(c.values.Floats(op.Out), op.Width), nil, alone))
+		c.gather(op, matrix(c.values.Floats(op.Out), op.Width), nil, alone)
 	case device.Warp:
 		c.warp(op, alone)
 	case device.Advance:

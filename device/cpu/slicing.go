@@ -2,71 +2,127 @@ package cpu
 
 import (
 	"math/bits"
+
+	"github.com/kiln/kiln/device/cpu/internal/simd"
 )
 
 // slicing cuts a dense layer's inputs into slices. A core then keeps the same rows of the weights through
 // the forward pass, the gradient and the update, and the cores exchange only the layer's outputs. Each
-// slice is a sum of its own, so their number depends on the sizes alone.
-type slicing struct{ batch, inputs, count int }
+// slice is a sum of its own, so the slices never depend on the threads.
+type slicing struct {
+	batch  int
+	slices []slice
+}
 
-func newSlicing(batch, inputs int) slicing {
-	return slicing{batch, inputs, floorPowerOfTwo(max(2, min(8, inputs/384)))}
+// slice is a range of a layer's inputs, with their values in the batch.
+type slice struct {
+	first, inputs int
+	x             simd.Matrix
+}
+
+// newSlicing makes slices of about equal work. If the work on each input is not given, it is the same.
+func newSlicing(batch, inputs int, work []float32) *slicing {
+	l := &slicing{batch, make([]slice, floorPowerOfTwo(max(2, min(8, inputs/384))))}
+	total, done, end := sum(work, 1), 0.0, 0
+	for i := range l.slices {
+		first := end
+		_, end = piece{i, len(l.slices)}.of(inputs, cacheLine)
+		if after := len(l.slices) - 1 - i; work != nil && after > 0 {
+			goal := total * float64(i+1) / float64(len(l.slices))
+			for end = first; end == first || end < inputs-after && done < goal; end++ {
+				done += float64(work[end])
+			}
+		}
+		l.slices[i] = slice{first: first, inputs: end - first}
+	}
+	return l
 }
 
 func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(n)) - 1) }
 
-// bounds gives the inputs of one slice.
-func (l slicing) bounds(slice int) (from, to int) {
-	return piece{slice, l.count}.of(l.inputs, cacheLine)
+// within finds the slices in a matrix.
+func (l *slicing) within(x simd.Matrix) *slicing {
+	for i := range l.slices {
+		l.slices[i].x = x.From(0, l.slices[i].first)
+	}
+	return l
 }
 
-// over completes a stage that visits each slice. With more threads than slices, it cuts the batch too.
-func (l slicing) over(s stage, visit func(slice int, inputs block, s scratch)) stage {
-	s.axis, s.most = bySlices, l.count*max(1, min(l.batch/cacheLine, s.cost/l.count/(8*worthStealing)))
+// apart gives each slice memory of its own. In one matrix, a core's prefetcher runs on from the end of
+// each row into the next core's part, and takes it from that core's cache.
+func (l *slicing) apart() *slicing {
+	for i := range l.slices {
+		l.slices[i].x = staggered(l.batch, l.slices[i].inputs)
+	}
+	return l
+}
+
+// overRows completes a stage that visits each slice. Given more threads than slices, it cuts the batch too.
+func (l *slicing) overRows(s stage, visit func(slice, from, to int, s scratch)) stage {
+	s.axis = bySlices
+	return l.over(s, func(slice) int { return l.batch }, visit)
+}
+
+// overInputs is overRows for cutting the slice's inputs instead, which it counts from its first.
+func (l *slicing) overInputs(s stage, visit func(slice, from, to int, s scratch)) stage {
+	return l.over(s, func(part slice) int { return part.inputs }, visit)
+}
+
+func (l *slicing) over(s stage, size func(slice) int, visit func(slice, from, to int, s scratch)) stage {
+	s.most, s.ample = len(l.slices)*divUp(size(l.slices[0]), 2*cacheLine), len(l.slices)
 	s.run = func(p piece, s scratch) {
-		first, last, minor := p.split(l.count)
-		top, bottom := minor.of(l.batch, cacheLine)
-		for slice := first; slice < last && top < bottom; slice++ {
-			from, to := l.bounds(slice)
-			visit(slice, block{row: top, col: from, rows: bottom - top, cols: to - from}, s)
+		for i, end, minor := p.split(len(l.slices)); i < end; i++ {
+			if from, to := minor.of(size(l.slices[i]), cacheLine); from < to {
+				visit(i, from, to, s)
+			}
 		}
 	}
 	return s
 }
 
-// multiplySliced adds the stages of a batched product: one for the slices, and one that sums them.
-func (c *compiler) multiplySliced(l slicing, p product) {
-	s, stride := stage{}, roundUp(p.n, cacheLine)
-	sums := matrix(floats(l.count*p.m*stride), p.m*stride)
-	parts, methods := make([]product, l.count), make([]method, l.count)
-	for i := range parts {
-		from, to := l.bounds(i)
-		parts[i] = product{
-			m: p.m, n: p.n, k: to - from, a: p.a.From(0, from), b: p.b.From(from, 0), sparse: p.sparse,
-			out: matrix(sums.From(i, 0).Data, stride),
-		}
-		one := stage{name: p.name}
-		methods[i] = c.method(&one, &parts[i])
+// multipliers prepares a product for each slice, and a stage with room for them all.
+func (c *compiler) multipliers(l *slicing, each func(i int, part slice) product) (s stage, all []*multiplier) {
+	for i, part := range l.slices {
+		var one stage
+		all = append(all, c.multiplier(&one, each(i, part)))
 		s.name, s.cost, s.scratch = one.name, s.cost+one.cost, max(s.scratch, one.scratch)
 	}
-	c.add(l.over(s, func(slice int, in block, s scratch) {
-		methods[slice].cover(&parts[slice], block{row: in.row, rows: in.rows, cols: p.n}, span{}, s)
-	}))
+	return s, all
+}
 
-	// As a product again: row i of the result is ones times row i of each slice's sums.
-	add := ones
-	add.Cols = ones.Cols[:l.count]
+// slicedForward adds the stages of a product whose a is the slices: one for theirs, and one that sums them.
+func (c *compiler) slicedForward(l *slicing, p product) {
+	stride := roundUp(p.n, cacheLine)
+	sums := matrix(floats(len(l.slices)*p.m*stride), p.m*stride)
+	s, parts := c.multipliers(l, func(i int, part slice) product {
+		return product{
+			name: p.name + "-sliced", m: p.m, n: p.n, k: part.inputs, sparse: p.sparse,
+			a: part.x, b: p.b.From(part.first, 0), out: matrix(sums.From(i, 0).Data, stride),
+		}
+	})
+	c.add(l.overRows(s, func(i, from, to int, s scratch) { parts[i].cover(from, to, 0, p.n, s) }))
+
 	s = stage{name: "sum-slices", axis: byRows, cost: traffic(len(sums.Data))}
 	c.add(s.over(p.m, 1, func(from, to int, _ scratch) {
-		for slice := range l.count {
-			c.fetch(sums.Data[slice*sums.Stride:][from*stride : to*stride])
+		for i := range l.slices {
+			c.fetch(sums.From(i, 0).Data[from*stride : to*stride])
 		}
 		for row := from; row < to; row++ {
 			b := block{p.out.From(row, 0), row, 0, 1, p.n}
-			c.Dense(p.target(b, 0, p.k), add, sums.From(0, row*stride))
+			c.Dense(p.target(b, 0, p.k), ones(len(l.slices)), sums.From(0, row*stride))
 			if p.finish != nil {
 				p.finish(b)
 			}
 		}
 	}))
+}
+
+// slicedUpdate makes the stage of a product whose a is the slices transposed, and which updates weights.
+func (c *compiler) slicedUpdate(l *slicing, p product) stage {
+	s, parts := c.multipliers(l, func(_ int, part slice) product {
+		one := p
+		one.m, one.a, one.descend = part.inputs, part.x, p.descend.from(part.first*p.n)
+		return one
+	})
+	return l.overInputs(s, func(i, from, to int, s scratch) { parts[i].cover(from, to, 0, p.n, s) })
 }

@@ -1,5 +1,7 @@
 package cpu
 
+import "cmp"
+
 // stage is work that can be cut into pieces, which may run in any order or at once. Each stage ends
 // before the next starts. However it is cut, every sum keeps its order, so the bits stay the same.
 //
@@ -10,6 +12,7 @@ type stage struct {
 	axis    axis
 	cost    int // a rough count of the cycles that one core would take
 	most    int // the largest useful number of pieces
+	ample   int // if not 0, the number past which pieces repeat some of each other's work
 	scratch int // floats that a piece needs
 	run     func(p piece, s scratch)
 }
@@ -54,13 +57,13 @@ func (c *compiler) add(stages ...stage) {
 			c.stages = append(c.stages, next)
 			continue
 		}
-		first, most := c.stages[n-1], next.most
+		first, main := c.stages[n-1], next
 		if first.cost > next.cost {
-			most = first.most
+			main = first
 		}
 		c.stages[n-1] = stage{
-			name: first.name + "+" + next.name, axis: next.axis,
-			cost: first.cost + next.cost, most: most, scratch: max(first.scratch, next.scratch),
+			name: first.name + "+" + next.name, axis: next.axis, most: main.most, ample: main.ample,
+			cost: first.cost + next.cost, scratch: max(first.scratch, next.scratch),
 			run: func(p piece, s scratch) {
 				first.run(p, s)
 				next.run(p, s)
@@ -104,7 +107,7 @@ const (
 // cut chooses the numbers of threads and pieces.
 func (s stage) cut(limit int) (threads, pieces int) {
 	threads = max(1, min(limit, s.most, s.cost/worthSharing))
-	return threads, threads * max(1, min(8, s.most/threads, s.cost/threads/worthStealing))
+	return threads, threads * max(1, min(8, cmp.Or(s.ample, s.most)/threads, s.cost/threads/worthStealing))
 }
 
 // arithmetic is the cost of a number of multiplications, each with its addition.

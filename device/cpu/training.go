@@ -31,7 +31,7 @@ func (c *compiler) train(net *chain.Net) {
 	}
 	c.add(serial("schedule", t.optimizer.prepare))
 	if narrow(net) {
-		c.trainNarrow(net, t)
+		t.trainNarrow(net)
 	} else {
 		t.backward(c.forward(net, t.labels))
 	}
@@ -77,20 +77,26 @@ func (t *trainer) denseBackward(l, below *layer, weights, bias *parameter) {
 	if below != nil {
 		t.add(t.multiply(product{
 			name: "dense-input-grad", m: batch, n: l.Inputs, k: l.Outputs, batched: true,
-			a: l.grad, b: matrix(weights.weights, l.Outputs), transB: true,
+			a: l.grad, b: matrix(weights.weights(), l.Outputs), transB: true,
 			out: below.grad, finish: below.deactivate,
 		}))
 	}
-	update := t.multiply(product{
+	p := product{
 		name: "dense-update", m: l.Inputs, n: l.Outputs, k: batch,
-		a: l.in, transA: true, sparse: l.density < 0.45 && l.Outputs >= 4*t.Lanes, b: l.grad,
-		descend: weights,
-	})
-	t.updates = append(t.updates, t.fetching(update, l.grad.Data), t.total("bias-update", partials{l.grad, batch}, 0, l.Outputs, bias.apply))
+		a: l.in, transA: true, sparse: l.density < sparseUpdate, b: l.grad, descend: weights,
+	}
+	var update stage
+	if l.slicing != nil {
+		update = t.slicedUpdate(l.slicing, p)
+	} else {
+		update = t.multiply(p)
+	}
+	t.updates = append(t.updates,
+		t.fetching(update, l.grad.Data), t.total("bias-update", partials{l.grad, batch}, 0, l.Outputs, bias.apply))
 }
 
 func (t *trainer) convBackward(l, below *layer, weights, bias *parameter) {
-	v, g := l.conv, convGrad{x: l.in, filter: weights.weights, grad: l.grad.Data, choices: l.choices}
+	v, g := l.conv, convGrad{x: l.in, filter: weights.weights(), grad: l.grad.Data, choices: l.choices}
 	if below != nil {
 		t.inputGrad(v, g, below.grad, below.deactivate)
 	}
@@ -99,6 +105,6 @@ func (t *trainer) convBackward(l, below *layer, weights, bias *parameter) {
 	}
 	s, sums := t.filterGrad(v, g)
 	t.add(s)
-	n := len(weights.weights)
+	n := len(weights.weights())
 	t.updates = append(t.updates, t.total("conv-update", sums, 0, n, weights.apply), t.total("bias-update", sums, n, l.Outputs, bias.apply))
 }

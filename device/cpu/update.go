@@ -77,36 +77,45 @@ func spread(dst, values []float32, scale float32) {
 	}
 }
 
-func fill(dst []float32, v float32) {
-	for i := range dst {
-		dst[i] = v
-	}
-}
+// cost is that of updating a number of weights.
+func (o *optimizer) cost(n int) int { return traffic(n) * (1 + o.Rule.States()) }
 
 // parameter is an array of weights with the optimizer's state for them.
 type parameter struct {
-	optimizer              *optimizer
-	weights, first, second []float32
+	optimizer *optimizer
+	arrays    [][]float32 // the weights, and then the states that the rule keeps
 }
 
 func (c *compiler) parameter(op device.Update, o *optimizer) *parameter {
-	return &parameter{o, c.values.Floats(op.Weights), c.values.Floats(op.First), c.values.Floats(op.Second)}
+	arrays := [][]float32{c.values.Floats(op.Weights), c.values.Floats(op.First), c.values.Floats(op.Second)}
+	return &parameter{o, arrays[:1+op.Rule.States()]}
+}
+
+func (p *parameter) weights() []float32 { return p.arrays[0] }
+
+// from returns the part of a matrix of weights from the start of a row on.
+func (p *parameter) from(at int) *parameter {
+	rest := &parameter{optimizer: p.optimizer}
+	for _, array := range p.arrays {
+		rest.arrays = append(rest.arrays, array[at:])
+	}
+	return rest
 }
 
 // apply updates the weights from an index on, given their gradient.
 func (p *parameter) apply(at int, grad []float32) {
 	o := p.optimizer
 	for len(grad) > 0 {
-		n, state := len(grad), simd.State{Weights: p.weights[at:], Rate: o.rates, Decay: o.decays}
+		n, state := len(grad), simd.State{Weights: p.arrays[0][at:], Rate: o.rates, Decay: o.decays}
 		if len(o.modelRates) > 1 {
 			col := at % len(o.rates)
 			n, state.Rate, state.Decay, state.Mask = min(n, len(o.rates)-col), o.rates[col:], o.decays[col:], -1
 		}
-		if p.first != nil {
-			state.First = p.first[at:]
+		if len(p.arrays) > 1 {
+			state.First = p.arrays[1][at:]
 		}
-		if p.second != nil {
-			state.Second = p.second[at:]
+		if len(p.arrays) > 2 {
+			state.Second = p.arrays[2][at:]
 		}
 		o.kernel(state, grad[:n], o.step)
 		at, grad = at+n, grad[n:]
@@ -122,11 +131,6 @@ func (p *parameter) applyBlock(grad block, cols int) {
 	for i := range grad.rows {
 		p.apply((grad.row+i)*cols+grad.col, grad.Row(i, grad.cols))
 	}
-}
-
-// arrays lists what an update reads and writes.
-func (p *parameter) arrays() [][]float32 {
-	return [][]float32{p.weights, p.first, p.second}[:1+p.optimizer.Rule.States()]
 }
 
 func (c *compiler) update(op device.Update) {
