@@ -51,15 +51,16 @@ func floats(n int) []float32 { return host.Aligned[float32](n) }
 
 func matrix(data []float32, stride int) simd.Matrix { return simd.Matrix{Data: data, Stride: stride} }
 
-// staggered makes a matrix whose rows start on cache lines, and do not all fall in the same few sets
-// of the cache, as they would if they were a large power of two apart.
-func staggered(rows, cols int) simd.Matrix {
-	stride := cols
-	if cols > cacheLine {
-		stride = roundUp(cols, cacheLine) | cacheLine
+// stagger gives a stride at which rows start on cache lines, and do not all fall in the same few sets of
+// the cache, as they would if they were a large power of two apart.
+func stagger(cols int) int {
+	if cols <= cacheLine {
+		return cols
 	}
-	return matrix(floats(rows*stride), stride)
+	return roundUp(cols, cacheLine) | cacheLine
 }
+
+func staggered(rows, cols int) simd.Matrix { return matrix(floats(rows*stagger(cols)), stagger(cols)) }
 
 func like(m simd.Matrix) simd.Matrix { return matrix(floats(len(m.Data)), m.Stride) }
 

@@ -43,7 +43,8 @@ func (t *trainer) trainNarrow(net *chain.Net) {
 		l.turned = append(l.turned, staggered(l.outputs, part.inputs))
 		t.prologue = append(t.prologue, func() { l.turn(i, 0, part.inputs) })
 	}
-	t.add(l.forward(t.source(*net.Gather)), l.loss(), l.descend())
+	t.add(l.forward(t.source(*net.Gather)), l.loss())
+	t.updates = append(t.updates, l.descend())
 }
 
 // turn copies the weights of n inputs of a slice, from one on.

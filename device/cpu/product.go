@@ -42,9 +42,6 @@ func (p *product) target(b block, from, to int) simd.Target {
 	if to == p.k && p.relu {
 		t.Floor = 0
 	}
-	if from == 0 && p.descend != nil {
-		t.Soon = simd.Region{Arrays: p.descend.arrays, At: b.row*p.n + b.col, Stride: p.n}
-	}
 	return t
 }
 

@@ -69,13 +69,13 @@ func (c *compiler) directMethod(p *product) method {
 // streamMethod suits a large b that few rows use. It reads b once, in order, and fetches each band of
 // rows while it works on the one before.
 func (c *compiler) streamMethod(p *product) method {
-	a, depth, next := p.table(), min(farCache/p.n, max(p.m, 16)), [][]float32{p.b.Data}
+	a, depth := p.table(), min(farCache/p.n, max(p.m, 16))
 	return method{byColumns: true, rows: p.m, cols: p.n, compute: func(b block, _ scratch) {
 		for k := 0; k < p.k; k += depth {
 			end := min(k+depth, p.k)
 			target := p.target(b, k, end)
 			if p.m == depth && end < p.k {
-				target.Soon = simd.Region{Arrays: next, At: end*p.b.Stride + b.col, Stride: p.b.Stride}
+				target.Soon = p.b.From(end, b.col)
 			}
 			c.Dense(target, a(b, k, end), p.b.From(k, b.col))
 		}
@@ -84,14 +84,18 @@ func (c *compiler) streamMethod(p *product) method {
 
 // packedMethod copies a panel of b to where it stays in the L2 cache, and runs all the rows of a past it.
 func (c *compiler) packedMethod(s *stage, p *product) method {
-	a, depth := p.table(), divUp(p.k, divUp(p.k, longestSum))
+	a, depth := p.table(), evenly(p.k, longestSum)
 	width := min(roundUp(p.n, cacheLine), max(1, farCache/depth/c.Panel)*c.Panel)
-	packedAt := s.reserve(depth * width)
+	stride := width
+	if width > c.Panel {
+		stride = stagger(width)
+	}
+	packedAt := s.reserve(depth * stride)
 	pack := func(from, to, col, cols int, s scratch) {
 		if p.transB {
-			c.Transpose(s.matrix(packedAt, width), p.b.From(col, from), cols, to-from)
+			c.Transpose(s.matrix(packedAt, stride), p.b.From(col, from), cols, to-from)
 		} else {
-			c.Copy(s.matrix(packedAt, width), p.b.From(from, col), to-from, cols)
+			c.Copy(s.matrix(packedAt, stride), p.b.From(from, col), to-from, cols)
 		}
 	}
 	m := method{byColumns: width < p.n, rows: longestSum, cols: width}
@@ -105,7 +109,7 @@ func (c *compiler) packedMethod(s *stage, p *product) method {
 			if depth < p.k {
 				pack(k, end, b.col, b.cols, s)
 			}
-			c.Dense(p.target(b, k, end), a(b, k, end), s.matrix(packedAt, width))
+			c.Dense(p.target(b, k, end), a(b, k, end), s.matrix(packedAt, stride))
 		}
 	}
 	return m
@@ -118,25 +122,37 @@ func (c *compiler) dotMethod(p *product) method {
 	}}
 }
 
-// sparseMethod lists the rows of a without their zeros, a block at a time.
+// sparseMethod lists the rows of a without their zeros. Each term then loads its part of b anew, so many
+// rows take a patch of b at a time, which is about the size of the L1 cache.
 func (c *compiler) sparseMethod(s *stage, p *product) method {
-	m := method{byColumns: p.m < cacheLine && p.k*p.n > farCache, rows: max(1, min(p.m, farCache/p.k)), cols: p.n}
+	m := method{byColumns: p.m < cacheLine && p.k*p.n > farCache, rows: min(p.m, 256), cols: min(p.n, 1024)}
+	depth, width := min(p.k, longestSum), m.cols
+	if p.m >= cacheLine {
+		depth, width = evenly(p.k, 112), 8*c.Lanes
+	}
 	var turnedAt span
 	if p.transA {
-		m.rows, turnedAt = cacheLine, s.reserve(cacheLine*roundUp(p.k, cacheLine))
+		turnedAt = s.reserve(m.rows * stagger(depth))
 	}
-	listsAt := s.reserveLists(m.rows, p.k)
+	listsAt := s.reserveLists(m.rows, depth)
 	m.compute = func(b block, s scratch) {
-		var a simd.Matrix
-		if p.transA {
-			a = s.matrix(turnedAt, roundUp(p.k, cacheLine))
-			c.Transpose(a, p.a.From(0, b.row), p.k, b.rows)
-		} else {
-			a = p.a.From(b.row, 0)
+		for k := 0; k < p.k; k += depth {
+			end, lists := min(k+depth, p.k), s.lists(listsAt, b.rows)
+			if p.transA {
+				turned := s.matrix(turnedAt, stagger(depth))
+				c.Transpose(turned, p.a.From(k, b.row), end-k, b.rows)
+				c.Compress(lists, turned, end-k)
+			} else {
+				c.Compress(lists, p.a.From(b.row, k), end-k)
+			}
+			for j := 0; j < b.cols; j += width {
+				patch := block{b.From(0, j), b.row, b.col + j, b.rows, min(width, b.cols-j)}
+				c.Sparse(p.target(patch, k, end), lists, p.b.From(k, patch.col))
+			}
 		}
-		lists := s.lists(listsAt, b.rows)
-		c.Compress(lists, a, p.k)
-		c.Sparse(p.target(b, 0, p.k), lists, p.b.From(0, b.col))
 	}
 	return m
 }
+
+// evenly gives the size of the fewest equal parts of n that are within a limit.
+func evenly(n, limit int) int { return divUp(n, divUp(n, limit)) }

@@ -11,15 +11,17 @@ import (
 type program struct {
 	processor *processor
 	jobs      []job
-	cost      int      // of a step
-	prologue  []func() // what each Run does first
+	seam      *job      // unless nil, the last job and the first of the next step as one
+	spaces    []scratch // for each thread
+	cost      int       // of a step
+	prologue  []func()  // what each Run does first
 }
 
 // job is a stage that is bound to its threads' scratch.
 type job struct {
-	name           string
-	run            team.Task
-	tasks, threads int
+	name            string
+	run             team.Task
+	pieces, threads int
 }
 
 // compiler turns operations into stages. Its methods take slices or matrices rather than a plan's
@@ -40,20 +42,30 @@ func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 		}
 	}
 
-	prog := &program{processor: p, prologue: c.prologue}
-	spaces := make([]scratch, c.threads)
+	prog := &program{processor: p, prologue: c.prologue, spaces: make([]scratch, c.threads)}
 	for _, s := range c.stages {
-		threads, pieces := s.cut(c.threads)
-		for i := range threads {
-			if len(spaces[i]) < s.scratch {
-				spaces[i] = floats(s.scratch)
-			}
-		}
-		run := func(task, thread int) { s.run(piece{task, pieces}, spaces[thread]) }
-		prog.jobs = append(prog.jobs, job{s.name, run, pieces, threads})
+		prog.jobs = append(prog.jobs, prog.bind(s))
 		prog.cost += s.cost
 	}
+	// Each piece of the updates changes the very weights that the same piece of the next step starts with,
+	// as long as no slice is shared.
+	if n := len(c.stages); n > 1 && c.stages[0].axis == bySlices && c.stages[n-1].axis == byWeights {
+		if seam := prog.bind(c.stages[n-1].then(c.stages[0])); seam.pieces <= c.stages[0].ample {
+			prog.seam = &seam
+		}
+	}
 	return prog, nil
+}
+
+func (p *program) bind(s stage) job {
+	spaces := p.spaces
+	threads, pieces := s.cut(len(spaces))
+	for i := range threads {
+		if len(spaces[i]) < s.scratch {
+			spaces[i] = floats(s.scratch)
+		}
+	}
+	return job{s.name, func(i, thread int) { s.run(piece{i, pieces}, spaces[thread]) }, pieces, threads}
 }
 
 func (p *program) Run(steps int) error {
@@ -64,10 +76,14 @@ func (p *program) Run(steps int) error {
 	for _, prepare := range p.prologue {
 		prepare()
 	}
-	for range steps {
-		for i := range p.jobs {
+	first := 0
+	for left := steps; left > 0; left-- {
+		for i := first; i < len(p.jobs); i++ {
 			j := &p.jobs[i]
-			caller.Do(j.run, j.tasks, j.threads)
+			if p.seam != nil && i == len(p.jobs)-1 && left > 1 {
+				j, first = p.seam, 1
+			}
+			caller.Do(j.run, j.pieces, j.threads)
 		}
 	}
 	caller.Leave()
@@ -82,4 +98,4 @@ func (p *program) Kernels() []string {
 	return names
 }
 
-func (p *program) Close() { p.jobs, p.prologue = nil, nil }
+func (p *program) Close() { *p = program{processor: p.processor} }

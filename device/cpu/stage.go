@@ -53,23 +53,26 @@ const (
 func (c *compiler) add(stages ...stage) {
 	for _, next := range stages {
 		n := len(c.stages)
-		if n == 0 || next.axis == alone || next.axis != c.stages[n-1].axis {
+		if n > 0 && next.axis != alone && next.axis == c.stages[n-1].axis {
+			c.stages[n-1] = c.stages[n-1].then(next)
+		} else {
 			c.stages = append(c.stages, next)
-			continue
-		}
-		first, main := c.stages[n-1], next
-		if first.cost > next.cost {
-			main = first
-		}
-		c.stages[n-1] = stage{
-			name: first.name + "+" + next.name, axis: next.axis, most: main.most, ample: main.ample,
-			cost: first.cost + next.cost, scratch: max(first.scratch, next.scratch),
-			run: func(p piece, s scratch) {
-				first.run(p, s)
-				next.run(p, s)
-			},
 		}
 	}
+}
+
+// then merges two stages into one, which is cut as suits the costlier.
+func (s stage) then(next stage) stage {
+	both := next
+	if s.cost > next.cost {
+		both = s
+	}
+	both.name, both.cost, both.scratch = s.name+"+"+next.name, s.cost+next.cost, max(s.scratch, next.scratch)
+	both.run = func(p piece, space scratch) {
+		s.run(p, space)
+		next.run(p, space)
+	}
+	return both
 }
 
 // serial makes a stage of one piece.

@@ -29,17 +29,23 @@ func (c *compiler) train(net *chain.Net) {
 		compiler: c, Training: net.Training, optimizer: c.optimizer(net.Layers[0].UpdateWeights, widest),
 		labels: c.labels(net.Training.Labels), losses: floats(net.Batch * net.Training.Objective.Models),
 	}
-	c.add(serial("schedule", t.optimizer.prepare))
 	if narrow(net) {
 		t.trainNarrow(net)
 	} else {
 		t.backward(c.forward(net, t.labels))
 	}
+
+	// Once the optimizer is prepared, nothing more in this step reads the counter.
 	tally, step := c.tally(t.Tally, t.losses), c.values.Counter(t.Step)
 	c.add(serial("tally", func() {
 		tally()
+		t.optimizer.prepare()
 		*step++
 	}))
+	for _, s := range t.updates {
+		s.axis = byWeights
+		c.add(s)
+	}
 }
 
 func (t *trainer) scorer(s *stage) *scorer {
@@ -66,10 +72,6 @@ func (t *trainer) backward(layers []*layer) {
 			t.denseBackward(l, below, weights, bias)
 		}
 	}
-	for _, s := range t.updates {
-		s.axis = byWeights
-		t.add(s)
-	}
 }
 
 func (t *trainer) denseBackward(l, below *layer, weights, bias *parameter) {
@@ -83,7 +85,7 @@ func (t *trainer) denseBackward(l, below *layer, weights, bias *parameter) {
 	}
 	p := product{
 		name: "dense-update", m: l.Inputs, n: l.Outputs, k: batch,
-		a: l.in, transA: true, sparse: l.density < sparseUpdate, b: l.grad, descend: weights,
+		a: l.in, transA: true, sparse: l.sparse, b: l.grad, descend: weights,
 	}
 	var update stage
 	if l.slicing != nil {

@@ -4,12 +4,12 @@
 
 // func denseAVX512(t Target, a Table, b Matrix)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·denseAVX512(SB), NOSPLIT, $32-248
-	MOVQ b_Stride+240(FP), AX
+TEXT ·denseAVX512(SB), NOSPLIT, $32-240
+	MOVQ b_Stride+232(FP), AX
 	SHLQ $0x02, AX
 	MOVQ AX, (SP)
-	MOVQ a_Cols_len+200(FP), AX
-	MOVQ a_Cols_base+192(FP), CX
+	MOVQ a_Cols_len+192(FP), AX
+	MOVQ a_Cols_base+184(FP), CX
 	LEAQ (CX)(AX*4), CX
 	MOVQ CX, 8(SP)
 	MOVQ $+0, AX
@@ -34,68 +34,59 @@ panel1:
 
 loop3:
 	// 6 by 4 vectors
-	MOVQ $+0, AX
-	JMP  test6
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip5
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+6, DX
 
-loop5:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+6, BX
+repeat6:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat6
 
-repeat7:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	PREFETCHT1 192(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat7
-	ADDQ       $+1, AX
-
-test6:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop5
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	VXORPS  Z16, Z16, Z16
-	VXORPS  Z17, Z17, Z17
-	VXORPS  Z18, Z18, Z18
-	VXORPS  Z19, Z19, Z19
-	VXORPS  Z20, Z20, Z20
-	VXORPS  Z21, Z21, Z21
-	VXORPS  Z22, Z22, Z22
-	VXORPS  Z23, Z23, Z23
-	MOVQ    b_Data_base+216(FP), AX
+skip5:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -108,9 +99,9 @@ test6:
 	LEAQ    (CX)(R9*4), R9
 	MOVLQSX 20(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth8:
+depth7:
 	MOVLQSX      (CX), R10
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z24
@@ -149,9 +140,9 @@ depth8:
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth8
+	JB           depth7
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip9
+	JE           skip8
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -184,9 +175,9 @@ depth8:
 	VMULPS       Z24, Z19, Z19
 	VMULPS       Z24, Z23, Z23
 
-skip9:
+skip8:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip10
+	JE        skip9
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -230,7 +221,7 @@ skip9:
 	VMOVUPS.Z 192(AX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip10:
+skip9:
 	VBROADCASTSS t_Floor+96(FP), Z24
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -297,66 +288,57 @@ skip10:
 test4:
 	MOVQ 16(SP), AX
 	ADDQ $+6, AX
-	CMPQ AX, a_Rows_len+176(FP)
+	CMPQ AX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test12
+	JMP  test11
 
-loop11:
+loop10:
 	// 4 by 4 vectors
-	MOVQ $+0, AX
-	JMP  test14
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip12
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
 
-loop13:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+4, BX
+repeat13:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat13
 
-repeat15:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	PREFETCHT1 192(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat15
-	ADDQ       $+1, AX
-
-test14:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop13
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	MOVQ    b_Data_base+216(FP), AX
+skip12:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -365,9 +347,9 @@ test14:
 	LEAQ    (CX)(DI*4), DI
 	MOVLQSX 12(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth16:
+depth14:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z16
@@ -396,9 +378,9 @@ depth16:
 	VFMADD231PS  Z19, Z20, Z15
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth16
+	JB           depth14
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip17
+	JE           skip15
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -423,9 +405,9 @@ depth16:
 	VMULPS       Z16, Z11, Z11
 	VMULPS       Z16, Z15, Z15
 
-skip17:
+skip15:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip18
+	JE        skip16
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -457,7 +439,7 @@ skip17:
 	VMOVUPS.Z 192(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip18:
+skip16:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -503,68 +485,59 @@ skip18:
 	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+4, 16(SP)
 
-test12:
+test11:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop11
-	JMP  test20
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop10
+	JMP  test18
 
-loop19:
+loop17:
 	// 2 by 4 vectors
-	MOVQ $+0, AX
-	JMP  test22
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip19
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
 
-loop21:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+2, BX
+repeat20:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat20
 
-repeat23:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	PREFETCHT1 192(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat23
-	ADDQ       $+1, AX
-
-test22:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop21
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+216(FP), AX
+skip19:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth24:
+depth21:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z8
@@ -583,9 +556,9 @@ depth24:
 	VFMADD231PS  Z11, Z12, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth24
+	JB           depth21
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip25
+	JE           skip22
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -602,9 +575,9 @@ depth24:
 	VMULPS       Z8, Z3, Z3
 	VMULPS       Z8, Z7, Z7
 
-skip25:
+skip22:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip26
+	JE        skip23
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -624,7 +597,7 @@ skip25:
 	VMOVUPS.Z 192(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip26:
+skip23:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -652,62 +625,53 @@ skip26:
 	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+2, 16(SP)
 
-test20:
+test18:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop19
-	JMP  test28
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop17
+	JMP  test25
 
-loop27:
+loop24:
 	// 1 by 4 vectors
-	MOVQ $+0, AX
-	JMP  test30
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip26
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
 
-loop29:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+1, BX
+repeat27:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat27
 
-repeat31:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	PREFETCHT1 192(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat31
-	ADDQ       $+1, AX
-
-test30:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop29
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+216(FP), AX
+skip26:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth32:
+depth28:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z4
@@ -721,9 +685,9 @@ depth32:
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth32
+	JB           depth28
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip33
+	JE           skip29
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -736,9 +700,9 @@ depth32:
 	VMOVUPS.Z    192(CX), K1, Z4
 	VMULPS       Z4, Z3, Z3
 
-skip33:
+skip29:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip34
+	JE        skip30
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -752,7 +716,7 @@ skip33:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip34:
+skip30:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -771,16 +735,16 @@ skip34:
 	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+1, 16(SP)
 
-test28:
+test25:
 	MOVQ 16(SP), AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JL   loop27
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop24
 	ADDQ $+64, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    AX, $+33
-	JL      skip35
+	JL      skip31
 	SUBQ    $+32, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -789,71 +753,62 @@ skip2:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test37
+	JMP     test33
 
-loop36:
+loop32:
 	// 8 by 3 vectors
-	MOVQ $+0, AX
-	JMP  test39
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip34
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+8, DX
 
-loop38:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+8, BX
+repeat35:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat35
 
-repeat40:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat40
-	ADDQ       $+1, AX
-
-test39:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop38
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	VXORPS  Z16, Z16, Z16
-	VXORPS  Z17, Z17, Z17
-	VXORPS  Z18, Z18, Z18
-	VXORPS  Z19, Z19, Z19
-	VXORPS  Z20, Z20, Z20
-	VXORPS  Z21, Z21, Z21
-	VXORPS  Z22, Z22, Z22
-	VXORPS  Z23, Z23, Z23
-	MOVQ    b_Data_base+216(FP), AX
+skip34:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -870,9 +825,9 @@ test39:
 	LEAQ    (CX)(R11*4), R11
 	MOVLQSX 28(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth41:
+depth36:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z24
@@ -912,9 +867,9 @@ depth41:
 	VFMADD231PS  Z26, Z27, Z23
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth41
+	JB           depth36
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip42
+	JE           skip37
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -946,9 +901,9 @@ depth41:
 	VMULPS       Z24, Z20, Z20
 	VMULPS       Z24, Z23, Z23
 
-skip42:
+skip37:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip43
+	JE        skip38
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -996,7 +951,7 @@ skip42:
 	VMOVUPS.Z 128(AX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip43:
+skip38:
 	VBROADCASTSS t_Floor+96(FP), Z24
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1062,64 +1017,55 @@ skip43:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+8, 16(SP)
 
-test37:
+test33:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop36
-	JMP  test45
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop32
+	JMP  test40
 
-loop44:
+loop39:
 	// 4 by 3 vectors
-	MOVQ $+0, AX
-	JMP  test47
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip41
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
 
-loop46:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+4, BX
+repeat42:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat42
 
-repeat48:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat48
-	ADDQ       $+1, AX
-
-test47:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop46
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	MOVQ    b_Data_base+216(FP), AX
+skip41:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -1128,9 +1074,9 @@ test47:
 	LEAQ    (CX)(DI*4), DI
 	MOVLQSX 12(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth49:
+depth43:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z12
@@ -1154,9 +1100,9 @@ depth49:
 	VFMADD231PS  Z14, Z15, Z11
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth49
+	JB           depth43
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip50
+	JE           skip44
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1176,9 +1122,9 @@ depth49:
 	VMULPS       Z12, Z8, Z8
 	VMULPS       Z12, Z11, Z11
 
-skip50:
+skip44:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip51
+	JE        skip45
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1206,7 +1152,7 @@ skip50:
 	VMOVUPS.Z 128(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip51:
+skip45:
 	VBROADCASTSS t_Floor+96(FP), Z12
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1244,65 +1190,56 @@ skip51:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+4, 16(SP)
 
-test45:
+test40:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop44
-	JMP  test53
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop39
+	JMP  test47
 
-loop52:
+loop46:
 	// 2 by 3 vectors
-	MOVQ $+0, AX
-	JMP  test55
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip48
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
 
-loop54:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+2, BX
+repeat49:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat49
 
-repeat56:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat56
-	ADDQ       $+1, AX
-
-test55:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop54
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	MOVQ    b_Data_base+216(FP), AX
+skip48:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth57:
+depth50:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z6
@@ -1318,9 +1255,9 @@ depth57:
 	VFMADD231PS  Z8, Z9, Z5
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth57
+	JB           depth50
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip58
+	JE           skip51
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1334,9 +1271,9 @@ depth57:
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z6, Z5, Z5
 
-skip58:
+skip51:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip59
+	JE        skip52
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1354,7 +1291,7 @@ skip58:
 	VMOVUPS.Z 128(AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip59:
+skip52:
 	VBROADCASTSS t_Floor+96(FP), Z6
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1378,60 +1315,51 @@ skip59:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+2, 16(SP)
 
-test53:
+test47:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop52
-	JMP  test61
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop46
+	JMP  test54
 
-loop60:
+loop53:
 	// 1 by 3 vectors
-	MOVQ $+0, AX
-	JMP  test63
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip55
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
 
-loop62:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+1, BX
+repeat56:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat56
 
-repeat64:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat64
-	ADDQ       $+1, AX
-
-test63:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop62
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	MOVQ    b_Data_base+216(FP), AX
+skip55:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth65:
+depth57:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z3
@@ -1443,9 +1371,9 @@ depth65:
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth65
+	JB           depth57
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip66
+	JE           skip58
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1456,9 +1384,9 @@ depth65:
 	VMOVUPS.Z    128(CX), K1, Z3
 	VMULPS       Z3, Z2, Z2
 
-skip66:
+skip58:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip67
+	JE        skip59
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1471,7 +1399,7 @@ skip66:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip67:
+skip59:
 	VBROADCASTSS t_Floor+96(FP), Z3
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1488,16 +1416,16 @@ skip67:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+1, 16(SP)
 
-test61:
+test54:
 	MOVQ 16(SP), AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JL   loop60
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop53
 	ADDQ $+48, 24(SP)
 	JMP  panel1
 
-skip35:
+skip31:
 	CMPQ    AX, $+17
-	JL      skip68
+	JL      skip60
 	SUBQ    $+16, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -1506,62 +1434,53 @@ skip35:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test70
+	JMP     test62
 
-loop69:
+loop61:
 	// 8 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test72
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip63
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+8, DX
 
-loop71:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+8, BX
+repeat64:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat64
 
-repeat73:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat73
-	ADDQ       $+1, AX
-
-test72:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop71
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	MOVQ    b_Data_base+216(FP), AX
+skip63:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -1578,9 +1497,9 @@ test72:
 	LEAQ    (CX)(R11*4), R11
 	MOVLQSX 28(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth74:
+depth65:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z16
@@ -1611,9 +1530,9 @@ depth74:
 	VFMADD231PS  Z17, Z18, Z15
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth74
+	JB           depth65
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip75
+	JE           skip66
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1636,9 +1555,9 @@ depth74:
 	VMULPS       Z16, Z13, Z13
 	VMULPS       Z16, Z15, Z15
 
-skip75:
+skip66:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip76
+	JE        skip67
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1678,7 +1597,7 @@ skip75:
 	VMOVUPS.Z 64(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip76:
+skip67:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1728,59 +1647,50 @@ skip76:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+8, 16(SP)
 
-test70:
+test62:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop69
-	JMP  test78
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop61
+	JMP  test69
 
-loop77:
+loop68:
 	// 4 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test80
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip70
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
 
-loop79:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+4, BX
+repeat71:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat71
 
-repeat81:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat81
-	ADDQ       $+1, AX
-
-test80:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop79
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+216(FP), AX
+skip70:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -1789,9 +1699,9 @@ test80:
 	LEAQ    (CX)(DI*4), DI
 	MOVLQSX 12(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth82:
+depth72:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z8
@@ -1810,9 +1720,9 @@ depth82:
 	VFMADD231PS  Z9, Z10, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth82
+	JB           depth72
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip83
+	JE           skip73
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1827,9 +1737,9 @@ depth82:
 	VMULPS       Z8, Z5, Z5
 	VMULPS       Z8, Z7, Z7
 
-skip83:
+skip73:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip84
+	JE        skip74
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1853,7 +1763,7 @@ skip83:
 	VMOVUPS.Z 64(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip84:
+skip74:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1883,62 +1793,53 @@ skip84:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+4, 16(SP)
 
-test78:
+test69:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop77
-	JMP  test86
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop68
+	JMP  test76
 
-loop85:
+loop75:
 	// 2 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test88
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip77
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
 
-loop87:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+2, BX
+repeat78:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat78
 
-repeat89:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat89
-	ADDQ       $+1, AX
-
-test88:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop87
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+216(FP), AX
+skip77:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth90:
+depth79:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z4
@@ -1951,9 +1852,9 @@ depth90:
 	VFMADD231PS  Z5, Z6, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth90
+	JB           depth79
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip91
+	JE           skip80
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1964,9 +1865,9 @@ depth90:
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z4, Z3, Z3
 
-skip91:
+skip80:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip92
+	JE        skip81
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1982,7 +1883,7 @@ skip91:
 	VMOVUPS.Z 64(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip92:
+skip81:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2002,58 +1903,49 @@ skip92:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+2, 16(SP)
 
-test86:
+test76:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop85
-	JMP  test94
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop75
+	JMP  test83
 
-loop93:
+loop82:
 	// 1 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test96
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip84
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
 
-loop95:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+1, BX
+repeat85:
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat85
 
-repeat97:
-	PREFETCHT1 (CX)
-	PREFETCHT1 64(CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat97
-	ADDQ       $+1, AX
-
-test96:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop95
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+216(FP), AX
+skip84:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth98:
+depth86:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z2
@@ -2063,9 +1955,9 @@ depth98:
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth98
+	JB           depth86
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip99
+	JE           skip87
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2074,9 +1966,9 @@ depth98:
 	VMOVUPS.Z    64(CX), K1, Z2
 	VMULPS       Z2, Z1, Z1
 
-skip99:
+skip87:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip100
+	JE        skip88
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2088,7 +1980,7 @@ skip99:
 	VMOVUPS.Z 64(AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip100:
+skip88:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2103,16 +1995,16 @@ skip100:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+1, 16(SP)
 
-test94:
+test83:
 	MOVQ 16(SP), AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JL   loop93
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop82
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
-skip68:
+skip60:
 	CMPQ    AX, $+1
-	JL      skip101
+	JL      skip89
 	SUBQ    $+0, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -2121,53 +2013,44 @@ skip68:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test103
+	JMP     test91
 
-loop102:
+loop90:
 	// 8 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip92
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+8, DX
 
-loop104:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+8, BX
+repeat93:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat93
 
-repeat106:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat106
-	ADDQ       $+1, AX
-
-test105:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop104
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+216(FP), AX
+skip92:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -2184,9 +2067,9 @@ test105:
 	LEAQ    (CX)(R11*4), R11
 	MOVLQSX 28(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth107:
+depth94:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z8
@@ -2208,9 +2091,9 @@ depth107:
 	VFMADD231PS  Z8, Z9, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth107
+	JB           depth94
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip108
+	JE           skip95
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2224,9 +2107,9 @@ depth107:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip108:
+skip95:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip109
+	JE        skip96
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2258,7 +2141,7 @@ skip108:
 	VMOVUPS.Z (AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip109:
+skip96:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2292,54 +2175,45 @@ skip109:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+8, 16(SP)
 
-test103:
+test91:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop102
-	JMP  test111
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop90
+	JMP  test98
 
-loop110:
+loop97:
 	// 4 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test113
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip99
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
 
-loop112:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+4, BX
+repeat100:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat100
 
-repeat114:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat114
-	ADDQ       $+1, AX
-
-test113:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop112
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+216(FP), AX
+skip99:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -2348,9 +2222,9 @@ test113:
 	LEAQ    (CX)(DI*4), DI
 	MOVLQSX 12(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth115:
+depth101:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z4
@@ -2364,9 +2238,9 @@ depth115:
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth115
+	JB           depth101
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip116
+	JE           skip102
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2376,9 +2250,9 @@ depth115:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip116:
+skip102:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip117
+	JE        skip103
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2398,7 +2272,7 @@ skip116:
 	VMOVUPS.Z (AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip117:
+skip103:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2420,59 +2294,50 @@ skip117:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+4, 16(SP)
 
-test111:
+test98:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop110
-	JMP  test119
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop97
+	JMP  test105
 
-loop118:
+loop104:
 	// 2 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test121
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip106
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
 
-loop120:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+2, BX
+repeat107:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat107
 
-repeat122:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat122
-	ADDQ       $+1, AX
-
-test121:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop120
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+216(FP), AX
+skip106:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth123:
+depth108:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z2
@@ -2482,9 +2347,9 @@ depth123:
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth123
+	JB           depth108
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip124
+	JE           skip109
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2492,9 +2357,9 @@ depth123:
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip124:
+skip109:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip125
+	JE        skip110
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2508,7 +2373,7 @@ skip124:
 	VMOVUPS.Z (AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip125:
+skip110:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2524,56 +2389,47 @@ skip125:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+2, 16(SP)
 
-test119:
+test105:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop118
-	JMP  test127
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop104
+	JMP  test112
 
-loop126:
+loop111:
 	// 1 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test129
+	VXORPS Z0, Z0, Z0
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip113
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
 
-loop128:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+1, BX
+repeat114:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat114
 
-repeat130:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat130
-	ADDQ       $+1, AX
-
-test129:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop128
-	VXORPS  Z0, Z0, Z0
-	MOVQ    b_Data_base+216(FP), AX
+skip113:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth131:
+depth115:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z1
@@ -2581,18 +2437,18 @@ depth131:
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth131
+	JB           depth115
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip132
+	JE           skip116
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMOVUPS.Z    (CX), K1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip132:
+skip116:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip133
+	JE        skip117
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2603,7 +2459,7 @@ skip132:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip133:
+skip117:
 	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2616,27 +2472,27 @@ skip133:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+1, 16(SP)
 
-test127:
+test112:
 	MOVQ 16(SP), AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JL   loop126
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop111
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip101:
+skip89:
 	VZEROUPPER
 	RET
 
 // func pooledAVX512(t Target, a Table, b Matrix, choices []int32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·pooledAVX512(SB), NOSPLIT, $32-272
-	MOVQ choices_base+248(FP), AX
-	SUBQ b_Data_base+216(FP), AX
-	MOVQ b_Stride+240(FP), CX
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·pooledAVX512(SB), NOSPLIT, $32-264
+	MOVQ choices_base+240(FP), AX
+	SUBQ b_Data_base+208(FP), AX
+	MOVQ b_Stride+232(FP), CX
 	SHLQ $0x02, CX
 	MOVQ CX, (SP)
-	MOVQ a_Cols_len+200(FP), CX
-	MOVQ a_Cols_base+192(FP), DX
+	MOVQ a_Cols_len+192(FP), CX
+	MOVQ a_Cols_base+184(FP), DX
 	LEAQ (DX)(CX*4), DX
 	MOVQ DX, 8(SP)
 	MOVQ $+0, CX
@@ -2661,35 +2517,6 @@ panel1:
 
 loop3:
 	// 8 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test6
-
-loop5:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+8, SI
-
-repeat7:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat7
-	ADDQ       $+1, CX
-
-test6:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop5
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -2706,13 +2533,13 @@ test6:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -2729,9 +2556,9 @@ test6:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth8:
+depth5:
 	MOVLQSX         (DX), R13
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z16
@@ -2780,9 +2607,9 @@ depth8:
 	VFMADD231PS     Z17, Z16, Z15
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth8
+	JB              depth5
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip9
+	JE              skip6
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -2805,9 +2632,9 @@ depth8:
 	VMULPS          Z16, Z13, Z13
 	VMULPS          Z16, Z15, Z15
 
-skip9:
+skip6:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip10
+	JE        skip7
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -2847,7 +2674,7 @@ skip9:
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip10:
+skip7:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -2900,41 +2727,12 @@ skip10:
 test4:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+176(FP)
+	CMPQ CX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test12
+	JMP  test9
 
-loop11:
+loop8:
 	// 4 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test14
-
-loop13:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+4, SI
-
-repeat15:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat15
-	ADDQ       $+1, CX
-
-test14:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop13
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -2943,13 +2741,13 @@ test14:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -2958,9 +2756,9 @@ test14:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth16:
+depth10:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z8
@@ -2989,9 +2787,9 @@ depth16:
 	VFMADD231PS     Z9, Z8, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth16
+	JB              depth10
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip17
+	JE              skip11
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3006,9 +2804,9 @@ depth16:
 	VMULPS          Z8, Z5, Z5
 	VMULPS          Z8, Z7, Z7
 
-skip17:
+skip11:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip18
+	JE        skip12
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3032,7 +2830,7 @@ skip17:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip18:
+skip12:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3062,62 +2860,33 @@ skip18:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+4, 16(SP)
 
-test12:
+test9:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop11
-	JMP  test20
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop8
+	JMP  test14
 
-loop19:
+loop13:
 	// 2 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test22
-
-loop21:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+2, SI
-
-repeat23:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat23
-	ADDQ       $+1, CX
-
-test22:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop21
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth24:
+depth15:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z4
@@ -3136,9 +2905,9 @@ depth24:
 	VFMADD231PS     Z5, Z4, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth24
+	JB              depth15
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip25
+	JE              skip16
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3149,9 +2918,9 @@ depth24:
 	VMULPS          Z4, Z1, Z1
 	VMULPS          Z4, Z3, Z3
 
-skip25:
+skip16:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip26
+	JE        skip17
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3167,7 +2936,7 @@ skip25:
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip26:
+skip17:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3187,58 +2956,29 @@ skip26:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+2, 16(SP)
 
-test20:
+test14:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop19
-	JMP  test28
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop13
+	JMP  test19
 
-loop27:
+loop18:
 	// 1 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test30
-
-loop29:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat31:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat31
-	ADDQ       $+1, CX
-
-test30:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop29
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth32:
+depth20:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z2
@@ -3252,9 +2992,9 @@ depth32:
 	VFMADD231PS     Z3, Z2, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth32
+	JB              depth20
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip33
+	JE              skip21
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3263,9 +3003,9 @@ depth32:
 	VMOVUPS.Z       64(DX), K1, Z2
 	VMULPS          Z2, Z1, Z1
 
-skip33:
+skip21:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip34
+	JE        skip22
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3277,7 +3017,7 @@ skip33:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip34:
+skip22:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3292,16 +3032,16 @@ skip34:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+1, 16(SP)
 
-test28:
+test19:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JL   loop27
+	CMPQ CX, a_Rows_len+168(FP)
+	JL   loop18
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    CX, $+1
-	JL      skip35
+	JL      skip23
 	SUBQ    $+0, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3310,38 +3050,10 @@ skip2:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test37
+	JMP     test25
 
-loop36:
+loop24:
 	// 8 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test39
-
-loop38:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+8, SI
-
-repeat40:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat40
-	ADDQ       $+1, CX
-
-test39:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop38
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -3350,13 +3062,13 @@ test39:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -3373,9 +3085,9 @@ test39:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth41:
+depth26:
 	MOVLQSX         (DX), R13
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z8
@@ -3406,9 +3118,9 @@ depth41:
 	VFMADD231PS     Z8, Z9, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth41
+	JB              depth26
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip42
+	JE              skip27
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3422,9 +3134,9 @@ depth41:
 	VMULPS          Z8, Z6, Z6
 	VMULPS          Z8, Z7, Z7
 
-skip42:
+skip27:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip43
+	JE        skip28
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3456,7 +3168,7 @@ skip42:
 	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip43:
+skip28:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3490,54 +3202,26 @@ skip43:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+8, 16(SP)
 
-test37:
+test25:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop36
-	JMP  test45
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop24
+	JMP  test30
 
-loop44:
+loop29:
 	// 4 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test47
-
-loop46:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+4, SI
-
-repeat48:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat48
-	ADDQ       $+1, CX
-
-test47:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop46
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -3546,9 +3230,9 @@ test47:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth49:
+depth31:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z4
@@ -3567,9 +3251,9 @@ depth49:
 	VFMADD231PS     Z4, Z5, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth49
+	JB              depth31
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip50
+	JE              skip32
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3579,9 +3263,9 @@ depth49:
 	VMULPS          Z4, Z2, Z2
 	VMULPS          Z4, Z3, Z3
 
-skip50:
+skip32:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip51
+	JE        skip33
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3601,7 +3285,7 @@ skip50:
 	VMOVUPS.Z (CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip51:
+skip33:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3623,59 +3307,31 @@ skip51:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+4, 16(SP)
 
-test45:
+test30:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop44
-	JMP  test53
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop29
+	JMP  test35
 
-loop52:
+loop34:
 	// 2 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test55
-
-loop54:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+2, SI
-
-repeat56:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat56
-	ADDQ       $+1, CX
-
-test55:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop54
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth57:
+depth36:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z2
@@ -3688,9 +3344,9 @@ depth57:
 	VFMADD231PS     Z2, Z3, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth57
+	JB              depth36
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip58
+	JE              skip37
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3698,9 +3354,9 @@ depth57:
 	VMULPS          Z2, Z0, Z0
 	VMULPS          Z2, Z1, Z1
 
-skip58:
+skip37:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip59
+	JE        skip38
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3714,7 +3370,7 @@ skip58:
 	VMOVUPS.Z (CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip59:
+skip38:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3730,56 +3386,28 @@ skip59:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+2, 16(SP)
 
-test53:
+test35:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop52
-	JMP  test61
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop34
+	JMP  test40
 
-loop60:
+loop39:
 	// 1 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test63
-
-loop62:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat64:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat64
-	ADDQ       $+1, CX
-
-test63:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop62
 	VXORPS  Z0, Z0, Z0
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth65:
+depth41:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z1
@@ -3789,18 +3417,18 @@ depth65:
 	VFMADD231PS     Z1, Z2, Z0
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth65
+	JB              depth41
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip66
+	JE              skip42
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
 	VMOVUPS.Z       (DX), K1, Z1
 	VMULPS          Z1, Z0, Z0
 
-skip66:
+skip42:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip67
+	JE        skip43
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3811,7 +3439,7 @@ skip66:
 	VMOVUPS.Z (CX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip67:
+skip43:
 	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3824,21 +3452,21 @@ skip67:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+1, 16(SP)
 
-test61:
+test40:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JL   loop60
+	CMPQ CX, a_Rows_len+168(FP)
+	JL   loop39
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip35:
+skip23:
 	VZEROUPPER
 	RET
 
 // func sparseAVX512(t Target, a Lists, b Matrix)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV, MMX+
-TEXT ·sparseAVX512(SB), NOSPLIT, $16-256
-	MOVQ b_Stride+248(FP), AX
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·sparseAVX512(SB), NOSPLIT, $16-248
+	MOVQ b_Stride+240(FP), AX
 	SHLQ $0x02, AX
 	MOVQ $+0, CX
 	MOVQ CX, (SP)
@@ -3862,49 +3490,6 @@ panel1:
 
 loop3:
 	// 1 by 16 vectors
-	MOVQ $+0, CX
-	JMP  test6
-
-loop5:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat7:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	PREFETCHT1 320(DX)
-	PREFETCHT1 384(DX)
-	PREFETCHT1 448(DX)
-	PREFETCHT1 512(DX)
-	PREFETCHT1 576(DX)
-	PREFETCHT1 640(DX)
-	PREFETCHT1 704(DX)
-	PREFETCHT1 768(DX)
-	PREFETCHT1 832(DX)
-	PREFETCHT1 896(DX)
-	PREFETCHT1 960(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat7
-	ADDQ       $+1, CX
-
-test6:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop5
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -3921,24 +3506,24 @@ test6:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip8
+	JZ      skip5
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry9:
+entry6:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z16
 	IMULQ        AX, DI
@@ -3961,11 +3546,11 @@ entry9:
 	VMOVUPS.Z    960(DI), K1, Z17
 	VFMADD231PS  Z17, Z16, Z15
 	INCQ         CX
-	JNZ          entry9
+	JNZ          entry6
 
-skip8:
+skip5:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip10
+	JE        skip7
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -4002,9 +3587,9 @@ skip8:
 	VMOVUPS.Z 960(DX), K1, Z16
 	VMULPS    Z16, Z15, Z15
 
-skip10:
+skip7:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip11
+	JE        skip8
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -4030,7 +3615,7 @@ skip10:
 	VMOVUPS.Z 960(CX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip11:
+skip8:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -4075,14 +3660,14 @@ skip11:
 
 test4:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
+	CMPQ CX, a_Counts_len+144(FP)
 	JL   loop3
 	ADDQ $+256, 8(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    CX, $+177
-	JL      skip12
+	JL      skip9
 	SUBQ    $+176, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -4091,49 +3676,10 @@ skip2:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test14
+	JMP     test11
 
-loop13:
+loop10:
 	// 1 by 12 vectors
-	MOVQ $+0, CX
-	JMP  test16
-
-loop15:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat17:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	PREFETCHT1 320(DX)
-	PREFETCHT1 384(DX)
-	PREFETCHT1 448(DX)
-	PREFETCHT1 512(DX)
-	PREFETCHT1 576(DX)
-	PREFETCHT1 640(DX)
-	PREFETCHT1 704(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat17
-	ADDQ       $+1, CX
-
-test16:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop15
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -4146,24 +3692,24 @@ test16:
 	VXORPS  Z9, Z9, Z9
 	VXORPS  Z10, Z10, Z10
 	VXORPS  Z11, Z11, Z11
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip18
+	JZ      skip12
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry19:
+entry13:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z12
 	IMULQ        AX, DI
@@ -4182,11 +3728,11 @@ entry19:
 	VMOVUPS.Z    704(DI), K1, Z13
 	VFMADD231PS  Z13, Z12, Z11
 	INCQ         CX
-	JNZ          entry19
+	JNZ          entry13
 
-skip18:
+skip12:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip20
+	JE        skip14
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -4215,9 +3761,9 @@ skip18:
 	VMOVUPS.Z 704(DX), K1, Z12
 	VMULPS    Z12, Z11, Z11
 
-skip20:
+skip14:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip21
+	JE        skip15
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -4239,7 +3785,7 @@ skip20:
 	VMOVUPS.Z 704(CX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip21:
+skip15:
 	VBROADCASTSS t_Floor+96(FP), Z12
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -4274,16 +3820,16 @@ skip21:
 	VMOVUPS      Z0, K1, 704(CX)
 	ADDQ         $+1, (SP)
 
-test14:
+test11:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop13
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop10
 	ADDQ $+192, 8(SP)
 	JMP  panel1
 
-skip12:
+skip9:
 	CMPQ    CX, $+145
-	JL      skip22
+	JL      skip16
 	SUBQ    $+144, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -4292,47 +3838,10 @@ skip12:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test24
+	JMP     test18
 
-loop23:
+loop17:
 	// 1 by 10 vectors
-	MOVQ $+0, CX
-	JMP  test26
-
-loop25:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat27:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	PREFETCHT1 320(DX)
-	PREFETCHT1 384(DX)
-	PREFETCHT1 448(DX)
-	PREFETCHT1 512(DX)
-	PREFETCHT1 576(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat27
-	ADDQ       $+1, CX
-
-test26:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop25
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -4343,24 +3852,24 @@ test26:
 	VXORPS  Z7, Z7, Z7
 	VXORPS  Z8, Z8, Z8
 	VXORPS  Z9, Z9, Z9
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip28
+	JZ      skip19
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry29:
+entry20:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z10
 	IMULQ        AX, DI
@@ -4377,11 +3886,11 @@ entry29:
 	VMOVUPS.Z    576(DI), K1, Z11
 	VFMADD231PS  Z11, Z10, Z9
 	INCQ         CX
-	JNZ          entry29
+	JNZ          entry20
 
-skip28:
+skip19:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip30
+	JE        skip21
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -4406,9 +3915,9 @@ skip28:
 	VMOVUPS.Z 576(DX), K1, Z10
 	VMULPS    Z10, Z9, Z9
 
-skip30:
+skip21:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip31
+	JE        skip22
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -4428,7 +3937,7 @@ skip30:
 	VMOVUPS.Z 576(CX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip31:
+skip22:
 	VBROADCASTSS t_Floor+96(FP), Z10
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -4459,16 +3968,16 @@ skip31:
 	VMOVUPS      Z0, K1, 576(CX)
 	ADDQ         $+1, (SP)
 
-test24:
+test18:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop23
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop17
 	ADDQ $+160, 8(SP)
 	JMP  panel1
 
-skip22:
+skip16:
 	CMPQ    CX, $+113
-	JL      skip32
+	JL      skip23
 	SUBQ    $+112, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -4477,45 +3986,10 @@ skip22:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test34
+	JMP     test25
 
-loop33:
+loop24:
 	// 1 by 8 vectors
-	MOVQ $+0, CX
-	JMP  test36
-
-loop35:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat37:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	PREFETCHT1 320(DX)
-	PREFETCHT1 384(DX)
-	PREFETCHT1 448(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat37
-	ADDQ       $+1, CX
-
-test36:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop35
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -4524,24 +3998,24 @@ test36:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip38
+	JZ      skip26
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry39:
+entry27:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z8
 	IMULQ        AX, DI
@@ -4556,11 +4030,11 @@ entry39:
 	VMOVUPS.Z    448(DI), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 	INCQ         CX
-	JNZ          entry39
+	JNZ          entry27
 
-skip38:
+skip26:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip40
+	JE        skip28
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -4581,9 +4055,9 @@ skip38:
 	VMOVUPS.Z 448(DX), K1, Z8
 	VMULPS    Z8, Z7, Z7
 
-skip40:
+skip28:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip41
+	JE        skip29
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -4601,7 +4075,7 @@ skip40:
 	VMOVUPS.Z 448(CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip41:
+skip29:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -4628,16 +4102,16 @@ skip41:
 	VMOVUPS      Z0, K1, 448(CX)
 	ADDQ         $+1, (SP)
 
-test34:
+test25:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop33
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop24
 	ADDQ $+128, 8(SP)
 	JMP  panel1
 
-skip32:
+skip23:
 	CMPQ    CX, $+97
-	JL      skip42
+	JL      skip30
 	SUBQ    $+96, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -4646,44 +4120,10 @@ skip32:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test44
+	JMP     test32
 
-loop43:
+loop31:
 	// 1 by 7 vectors
-	MOVQ $+0, CX
-	JMP  test46
-
-loop45:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat47:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	PREFETCHT1 320(DX)
-	PREFETCHT1 384(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat47
-	ADDQ       $+1, CX
-
-test46:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop45
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -4691,24 +4131,24 @@ test46:
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip48
+	JZ      skip33
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry49:
+entry34:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z7
 	IMULQ        AX, DI
@@ -4722,11 +4162,11 @@ entry49:
 	VMOVUPS.Z    384(DI), K1, Z8
 	VFMADD231PS  Z8, Z7, Z6
 	INCQ         CX
-	JNZ          entry49
+	JNZ          entry34
 
-skip48:
+skip33:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip50
+	JE        skip35
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -4745,9 +4185,9 @@ skip48:
 	VMOVUPS.Z 384(DX), K1, Z7
 	VMULPS    Z7, Z6, Z6
 
-skip50:
+skip35:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip51
+	JE        skip36
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -4764,7 +4204,7 @@ skip50:
 	VMOVUPS.Z 384(CX), K1, Z7
 	VADDPS    Z7, Z6, Z6
 
-skip51:
+skip36:
 	VBROADCASTSS t_Floor+96(FP), Z7
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -4789,16 +4229,16 @@ skip51:
 	VMOVUPS      Z0, K1, 384(CX)
 	ADDQ         $+1, (SP)
 
-test44:
+test32:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop43
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop31
 	ADDQ $+112, 8(SP)
 	JMP  panel1
 
-skip42:
+skip30:
 	CMPQ    CX, $+81
-	JL      skip52
+	JL      skip37
 	SUBQ    $+80, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -4807,67 +4247,34 @@ skip42:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test54
+	JMP     test39
 
-loop53:
+loop38:
 	// 1 by 6 vectors
-	MOVQ $+0, CX
-	JMP  test56
-
-loop55:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat57:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	PREFETCHT1 320(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat57
-	ADDQ       $+1, CX
-
-test56:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop55
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip58
+	JZ      skip40
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry59:
+entry41:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z6
 	IMULQ        AX, DI
@@ -4880,11 +4287,11 @@ entry59:
 	VMOVUPS.Z    320(DI), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
 	INCQ         CX
-	JNZ          entry59
+	JNZ          entry41
 
-skip58:
+skip40:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip60
+	JE        skip42
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -4901,9 +4308,9 @@ skip58:
 	VMOVUPS.Z 320(DX), K1, Z6
 	VMULPS    Z6, Z5, Z5
 
-skip60:
+skip42:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip61
+	JE        skip43
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -4919,7 +4326,7 @@ skip60:
 	VMOVUPS.Z 320(CX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip61:
+skip43:
 	VBROADCASTSS t_Floor+96(FP), Z6
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -4942,16 +4349,16 @@ skip61:
 	VMOVUPS      Z0, K1, 320(CX)
 	ADDQ         $+1, (SP)
 
-test54:
+test39:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop53
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop38
 	ADDQ $+96, 8(SP)
 	JMP  panel1
 
-skip52:
+skip37:
 	CMPQ    CX, $+65
-	JL      skip62
+	JL      skip44
 	SUBQ    $+64, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -4960,65 +4367,33 @@ skip52:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test64
+	JMP     test46
 
-loop63:
+loop45:
 	// 1 by 5 vectors
-	MOVQ $+0, CX
-	JMP  test66
-
-loop65:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat67:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat67
-	ADDQ       $+1, CX
-
-test66:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop65
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip68
+	JZ      skip47
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry69:
+entry48:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z5
 	IMULQ        AX, DI
@@ -5030,11 +4405,11 @@ entry69:
 	VMOVUPS.Z    256(DI), K1, Z6
 	VFMADD231PS  Z6, Z5, Z4
 	INCQ         CX
-	JNZ          entry69
+	JNZ          entry48
 
-skip68:
+skip47:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip70
+	JE        skip49
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -5049,9 +4424,9 @@ skip68:
 	VMOVUPS.Z 256(DX), K1, Z5
 	VMULPS    Z5, Z4, Z4
 
-skip70:
+skip49:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip71
+	JE        skip50
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -5066,7 +4441,7 @@ skip70:
 	VMOVUPS.Z 256(CX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip71:
+skip50:
 	VBROADCASTSS t_Floor+96(FP), Z5
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -5087,16 +4462,16 @@ skip71:
 	VMOVUPS      Z0, K1, 256(CX)
 	ADDQ         $+1, (SP)
 
-test64:
+test46:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop63
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop45
 	ADDQ $+80, 8(SP)
 	JMP  panel1
 
-skip62:
+skip44:
 	CMPQ    CX, $+49
-	JL      skip72
+	JL      skip51
 	SUBQ    $+48, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -5105,63 +4480,32 @@ skip62:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test74
+	JMP     test53
 
-loop73:
+loop52:
 	// 1 by 4 vectors
-	MOVQ $+0, CX
-	JMP  test76
-
-loop75:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat77:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat77
-	ADDQ       $+1, CX
-
-test76:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop75
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip78
+	JZ      skip54
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry79:
+entry55:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z4
 	IMULQ        AX, DI
@@ -5172,11 +4516,11 @@ entry79:
 	VMOVUPS.Z    192(DI), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 	INCQ         CX
-	JNZ          entry79
+	JNZ          entry55
 
-skip78:
+skip54:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip80
+	JE        skip56
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -5189,9 +4533,9 @@ skip78:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VMULPS    Z4, Z3, Z3
 
-skip80:
+skip56:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip81
+	JE        skip57
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -5205,7 +4549,7 @@ skip80:
 	VMOVUPS.Z 192(CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip81:
+skip57:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -5224,16 +4568,16 @@ skip81:
 	VMOVUPS      Z0, K1, 192(CX)
 	ADDQ         $+1, (SP)
 
-test74:
+test53:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop73
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop52
 	ADDQ $+64, 8(SP)
 	JMP  panel1
 
-skip72:
+skip51:
 	CMPQ    CX, $+33
-	JL      skip82
+	JL      skip58
 	SUBQ    $+32, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -5242,61 +4586,31 @@ skip72:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test84
+	JMP     test60
 
-loop83:
+loop59:
 	// 1 by 3 vectors
-	MOVQ $+0, CX
-	JMP  test86
-
-loop85:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat87:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat87
-	ADDQ       $+1, CX
-
-test86:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop85
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip88
+	JZ      skip61
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry89:
+entry62:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z3
 	IMULQ        AX, DI
@@ -5306,11 +4620,11 @@ entry89:
 	VMOVUPS.Z    128(DI), K1, Z4
 	VFMADD231PS  Z4, Z3, Z2
 	INCQ         CX
-	JNZ          entry89
+	JNZ          entry62
 
-skip88:
+skip61:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip90
+	JE        skip63
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -5321,9 +4635,9 @@ skip88:
 	VMOVUPS.Z 128(DX), K1, Z3
 	VMULPS    Z3, Z2, Z2
 
-skip90:
+skip63:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip91
+	JE        skip64
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -5336,7 +4650,7 @@ skip90:
 	VMOVUPS.Z 128(CX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip91:
+skip64:
 	VBROADCASTSS t_Floor+96(FP), Z3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -5353,16 +4667,16 @@ skip91:
 	VMOVUPS      Z0, K1, 128(CX)
 	ADDQ         $+1, (SP)
 
-test84:
+test60:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop83
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop59
 	ADDQ $+48, 8(SP)
 	JMP  panel1
 
-skip82:
+skip58:
 	CMPQ    CX, $+17
-	JL      skip92
+	JL      skip65
 	SUBQ    $+16, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -5371,59 +4685,30 @@ skip82:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test94
+	JMP     test67
 
-loop93:
+loop66:
 	// 1 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test96
-
-loop95:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat97:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat97
-	ADDQ       $+1, CX
-
-test96:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop95
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip98
+	JZ      skip68
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry99:
+entry69:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z2
 	IMULQ        AX, DI
@@ -5432,11 +4717,11 @@ entry99:
 	VMOVUPS.Z    64(DI), K1, Z3
 	VFMADD231PS  Z3, Z2, Z1
 	INCQ         CX
-	JNZ          entry99
+	JNZ          entry69
 
-skip98:
+skip68:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip100
+	JE        skip70
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
@@ -5445,9 +4730,9 @@ skip98:
 	VMOVUPS.Z 64(DX), K1, Z2
 	VMULPS    Z2, Z1, Z1
 
-skip100:
+skip70:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip101
+	JE        skip71
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -5459,7 +4744,7 @@ skip100:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip101:
+skip71:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -5474,16 +4759,16 @@ skip101:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+1, (SP)
 
-test94:
+test67:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop93
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop66
 	ADDQ $+32, 8(SP)
 	JMP  panel1
 
-skip92:
+skip65:
 	CMPQ    CX, $+1
-	JL      skip102
+	JL      skip72
 	SUBQ    $+0, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -5492,57 +4777,29 @@ skip92:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, (SP)
-	JMP     test104
+	JMP     test74
 
-loop103:
+loop73:
 	// 1 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test106
-
-loop105:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat107:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat107
-	ADDQ       $+1, CX
-
-test106:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop105
 	VXORPS  Z0, Z0, Z0
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip108
+	JZ      skip75
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry109:
+entry76:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Z1
 	IMULQ        AX, DI
@@ -5550,20 +4807,20 @@ entry109:
 	VMOVUPS.Z    (DI), K1, Z2
 	VFMADD231PS  Z2, Z1, Z0
 	INCQ         CX
-	JNZ          entry109
+	JNZ          entry76
 
-skip108:
+skip75:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip110
+	JE        skip77
 	MOVQ      8(SP), CX
 	MOVQ      t_Scale_base+64(FP), DX
 	LEAQ      (DX)(CX*4), DX
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip110:
+skip77:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip111
+	JE        skip78
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      (SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -5574,7 +4831,7 @@ skip110:
 	VMOVUPS.Z (CX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip111:
+skip78:
 	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -5587,14 +4844,14 @@ skip111:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+1, (SP)
 
-test104:
+test74:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop103
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop73
 	ADDQ $+16, 8(SP)
 	JMP  panel1
 
-skip102:
+skip72:
 	VZEROUPPER
 	RET
 
@@ -9164,12 +8421,12 @@ skip5:
 
 // func denseAVX2(t Target, a Table, b Matrix)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·denseAVX2(SB), NOSPLIT, $32-248
-	MOVQ b_Stride+240(FP), AX
+TEXT ·denseAVX2(SB), NOSPLIT, $32-240
+	MOVQ b_Stride+232(FP), AX
 	SHLQ $0x02, AX
 	MOVQ AX, (SP)
-	MOVQ a_Cols_len+200(FP), AX
-	MOVQ a_Cols_base+192(FP), CX
+	MOVQ a_Cols_len+192(FP), AX
+	MOVQ a_Cols_base+184(FP), CX
 	LEAQ (CX)(AX*4), CX
 	MOVQ CX, 8(SP)
 	MOVQ $+0, AX
@@ -9187,53 +8444,44 @@ panel1:
 
 loop3:
 	// 6 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test6
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip5
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+6, DX
 
-loop5:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+6, BX
+repeat6:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat6
 
-repeat7:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat7
-	ADDQ       $+1, AX
-
-test6:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop5
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-	MOVQ    b_Data_base+216(FP), AX
+skip5:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -9246,9 +8494,9 @@ test6:
 	LEAQ    (CX)(R9*4), R9
 	MOVLQSX 20(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth8:
+depth7:
 	MOVLQSX      (CX), R10
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y12
@@ -9273,9 +8521,9 @@ depth8:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth8
+	JB           depth7
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip9
+	JE           skip8
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9294,9 +8542,9 @@ depth8:
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y11, Y11
 
-skip9:
+skip8:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip10
+	JE     skip9
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9322,7 +8570,7 @@ skip9:
 	VADDPS (AX), Y10, Y10
 	VADDPS 32(AX), Y11, Y11
 
-skip10:
+skip9:
 	VBROADCASTSS t_Floor+96(FP), Y12
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9365,55 +8613,46 @@ skip10:
 test4:
 	MOVQ 16(SP), AX
 	ADDQ $+6, AX
-	CMPQ AX, a_Rows_len+176(FP)
+	CMPQ AX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test12
+	JMP  test11
 
-loop11:
+loop10:
 	// 4 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test14
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip12
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
 
-loop13:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+4, BX
+repeat13:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat13
 
-repeat15:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat15
-	ADDQ       $+1, AX
-
-test14:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop13
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+216(FP), AX
+skip12:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -9422,9 +8661,9 @@ test14:
 	LEAQ    (CX)(DI*4), DI
 	MOVLQSX 12(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth16:
+depth14:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y8
@@ -9443,9 +8682,9 @@ depth16:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth16
+	JB           depth14
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip17
+	JE           skip15
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9460,9 +8699,9 @@ depth16:
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y8, Y7, Y7
 
-skip17:
+skip15:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip18
+	JE     skip16
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9482,7 +8721,7 @@ skip17:
 	VADDPS (AX), Y6, Y6
 	VADDPS 32(AX), Y7, Y7
 
-skip18:
+skip16:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9512,61 +8751,52 @@ skip18:
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+4, 16(SP)
 
-test12:
+test11:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop11
-	JMP  test20
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop10
+	JMP  test18
 
-loop19:
+loop17:
 	// 2 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test22
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip19
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
 
-loop21:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+2, BX
+repeat20:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat20
 
-repeat23:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat23
-	ADDQ       $+1, AX
-
-test22:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop21
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+216(FP), AX
+skip19:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth24:
+depth21:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y4
@@ -9579,9 +8809,9 @@ depth24:
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth24
+	JB           depth21
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip25
+	JE           skip22
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9592,9 +8822,9 @@ depth24:
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y3, Y3
 
-skip25:
+skip22:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip26
+	JE     skip23
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9608,7 +8838,7 @@ skip25:
 	VADDPS (AX), Y2, Y2
 	VADDPS 32(AX), Y3, Y3
 
-skip26:
+skip23:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9628,57 +8858,48 @@ skip26:
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+2, 16(SP)
 
-test20:
+test18:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop19
-	JMP  test28
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop17
+	JMP  test25
 
-loop27:
+loop24:
 	// 1 by 2 vectors
-	MOVQ $+0, AX
-	JMP  test30
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip26
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
 
-loop29:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+1, BX
+repeat27:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat27
 
-repeat31:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat31
-	ADDQ       $+1, AX
-
-test30:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop29
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+216(FP), AX
+skip26:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth32:
+depth28:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y2
@@ -9688,9 +8909,9 @@ depth32:
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth32
+	JB           depth28
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip33
+	JE           skip29
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9699,9 +8920,9 @@ depth32:
 	VMOVUPS      32(CX), Y2
 	VMULPS       Y2, Y1, Y1
 
-skip33:
+skip29:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip34
+	JE     skip30
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9712,7 +8933,7 @@ skip33:
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 
-skip34:
+skip30:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9727,64 +8948,55 @@ skip34:
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+1, 16(SP)
 
-test28:
+test25:
 	MOVQ 16(SP), AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JL   loop27
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop24
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ AX, $+8
-	JL   skip35
+	JL   skip31
 	MOVQ $+0, 16(SP)
-	JMP  test37
+	JMP  test33
 
-loop36:
+loop32:
 	// 8 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test39
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip34
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+8, DX
 
-loop38:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+8, BX
+repeat35:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat35
 
-repeat40:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat40
-	ADDQ       $+1, AX
-
-test39:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop38
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+216(FP), AX
+skip34:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -9801,9 +9013,9 @@ test39:
 	LEAQ    (CX)(R11*4), R11
 	MOVLQSX 28(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth41:
+depth36:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y8
@@ -9825,9 +9037,9 @@ depth41:
 	VFMADD231PS  Y8, Y9, Y7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth41
+	JB           depth36
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip42
+	JE           skip37
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9841,9 +9053,9 @@ depth41:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip42:
+skip37:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip43
+	JE     skip38
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9867,7 +9079,7 @@ skip42:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y7, Y7
 
-skip43:
+skip38:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9901,54 +9113,45 @@ skip43:
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+8, 16(SP)
 
-test37:
+test33:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop36
-	JMP  test45
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop32
+	JMP  test40
 
-loop44:
+loop39:
 	// 4 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test47
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip41
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
 
-loop46:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+4, BX
+repeat42:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat42
 
-repeat48:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat48
-	ADDQ       $+1, AX
-
-test47:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop46
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+216(FP), AX
+skip41:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -9957,9 +9160,9 @@ test47:
 	LEAQ    (CX)(DI*4), DI
 	MOVLQSX 12(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth49:
+depth43:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y4
@@ -9973,9 +9176,9 @@ depth49:
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth49
+	JB           depth43
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip50
+	JE           skip44
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9985,9 +9188,9 @@ depth49:
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip50:
+skip44:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip51
+	JE     skip45
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -10003,7 +9206,7 @@ skip50:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y3, Y3
 
-skip51:
+skip45:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10025,59 +9228,50 @@ skip51:
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+4, 16(SP)
 
-test45:
+test40:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop44
-	JMP  test53
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop39
+	JMP  test47
 
-loop52:
+loop46:
 	// 2 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test55
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip48
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
 
-loop54:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+2, BX
+repeat49:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat49
 
-repeat56:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat56
-	ADDQ       $+1, AX
-
-test55:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop54
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+216(FP), AX
+skip48:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth57:
+depth50:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y2
@@ -10087,9 +9281,9 @@ depth57:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth57
+	JB           depth50
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip58
+	JE           skip51
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -10097,9 +9291,9 @@ depth57:
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 
-skip58:
+skip51:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip59
+	JE     skip52
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -10111,7 +9305,7 @@ skip58:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y1, Y1
 
-skip59:
+skip52:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10127,56 +9321,47 @@ skip59:
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+2, 16(SP)
 
-test53:
+test47:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop52
-	JMP  test61
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop46
+	JMP  test54
 
-loop60:
+loop53:
 	// 1 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test63
+	VXORPS Y0, Y0, Y0
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip55
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
 
-loop62:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+1, BX
+repeat56:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat56
 
-repeat64:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat64
-	ADDQ       $+1, AX
-
-test63:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop62
-	VXORPS  Y0, Y0, Y0
-	MOVQ    b_Data_base+216(FP), AX
+skip55:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth65:
+depth57:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y1
@@ -10184,18 +9369,18 @@ depth65:
 	VFMADD231PS  Y1, Y2, Y0
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth65
+	JB           depth57
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip66
+	JE           skip58
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMOVUPS      (CX), Y1
 	VMULPS       Y1, Y0, Y0
 
-skip66:
+skip58:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip67
+	JE     skip59
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -10205,7 +9390,7 @@ skip66:
 	MOVQ   t_Base_Stride+56(FP), CX
 	VADDPS (AX), Y0, Y0
 
-skip67:
+skip59:
 	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10218,16 +9403,16 @@ skip67:
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+1, 16(SP)
 
-test61:
+test54:
 	MOVQ 16(SP), AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JL   loop60
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop53
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip35:
+skip31:
 	CMPQ         AX, $+1
-	JL           skip68
+	JL           skip60
 	SUBQ         $+0, AX
 	MOVQ         $+8, CX
 	CMPQ         AX, CX
@@ -10237,53 +9422,44 @@ skip35:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test70
+	JMP          test62
 
-loop69:
+loop61:
 	// 8 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test72
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip63
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+8, DX
 
-loop71:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+8, BX
+repeat64:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat64
 
-repeat73:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat73
-	ADDQ       $+1, AX
-
-test72:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop71
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	MOVQ    b_Data_base+216(FP), AX
+skip63:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -10300,9 +9476,9 @@ test72:
 	LEAQ    (CX)(R11*4), R11
 	MOVLQSX 28(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth74:
+depth65:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y9
@@ -10324,9 +9500,9 @@ depth74:
 	VFMADD231PS  Y9, Y10, Y8
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth74
+	JB           depth65
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip75
+	JE           skip66
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -10340,9 +9516,9 @@ depth74:
 	VMULPS       Y9, Y7, Y7
 	VMULPS       Y9, Y8, Y8
 
-skip75:
+skip66:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip76
+	JE         skip67
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10374,7 +9550,7 @@ skip75:
 	VMASKMOVPS (AX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip76:
+skip67:
 	VBROADCASTSS t_Floor+96(FP), Y9
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10408,54 +9584,45 @@ skip76:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+8, 16(SP)
 
-test70:
+test62:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop69
-	JMP  test78
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop61
+	JMP  test69
 
-loop77:
+loop68:
 	// 4 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test80
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip70
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
 
-loop79:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+4, BX
+repeat71:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat71
 
-repeat81:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat81
-	ADDQ       $+1, AX
-
-test80:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop79
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	MOVQ    b_Data_base+216(FP), AX
+skip70:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), SI
@@ -10464,9 +9631,9 @@ test80:
 	LEAQ    (CX)(DI*4), DI
 	MOVLQSX 12(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth82:
+depth72:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y5
@@ -10480,9 +9647,9 @@ depth82:
 	VFMADD231PS  Y5, Y6, Y4
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth82
+	JB           depth72
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip83
+	JE           skip73
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -10492,9 +9659,9 @@ depth82:
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
-skip83:
+skip73:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip84
+	JE         skip74
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10514,7 +9681,7 @@ skip83:
 	VMASKMOVPS (AX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip84:
+skip74:
 	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10536,59 +9703,50 @@ skip84:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+4, 16(SP)
 
-test78:
+test69:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop77
-	JMP  test86
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop68
+	JMP  test76
 
-loop85:
+loop75:
 	// 2 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test88
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip77
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
 
-loop87:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+2, BX
+repeat78:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat78
 
-repeat89:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat89
-	ADDQ       $+1, AX
-
-test88:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop87
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	MOVQ    b_Data_base+216(FP), AX
+skip77:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), BX
 	LEAQ    (CX)(BX*4), BX
 	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth90:
+depth79:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y3
@@ -10598,9 +9756,9 @@ depth90:
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth90
+	JB           depth79
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip91
+	JE           skip80
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -10608,9 +9766,9 @@ depth90:
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
-skip91:
+skip80:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip92
+	JE         skip81
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10624,7 +9782,7 @@ skip91:
 	VMASKMOVPS (AX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip92:
+skip81:
 	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10640,56 +9798,47 @@ skip92:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+2, 16(SP)
 
-test86:
+test76:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JLE  loop85
-	JMP  test94
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop75
+	JMP  test83
 
-loop93:
+loop82:
 	// 1 by 1 vectors
-	MOVQ $+0, AX
-	JMP  test96
+	VXORPS Y1, Y1, Y1
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip84
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
 
-loop95:
-	MOVQ  $+24, CX
-	IMULQ AX, CX
-	ADDQ  t_Soon_Arrays_base+104(FP), CX
-	MOVQ  16(SP), DX
-	IMULQ t_Soon_Stride+136(FP), DX
-	ADDQ  24(SP), DX
-	ADDQ  t_Soon_At+128(FP), DX
-	MOVQ  (CX), CX
-	LEAQ  (CX)(DX*4), CX
-	MOVQ  t_Soon_Stride+136(FP), DX
-	SHLQ  $0x02, DX
-	MOVQ  $+1, BX
+repeat85:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat85
 
-repeat97:
-	PREFETCHT1 (CX)
-	ADDQ       DX, CX
-	DECQ       BX
-	JNZ        repeat97
-	ADDQ       $+1, AX
-
-test96:
-	MOVQ    AX, CX
-	CMPQ    CX, t_Soon_Arrays_len+112(FP)
-	JL      loop95
-	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+216(FP), AX
+skip84:
+	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
 	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+168(FP), DX
+	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+144(FP), CX
+	MOVQ    a_Data_base+136(FP), CX
 	MOVLQSX (DX), DX
 	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+192(FP), CX
+	MOVQ    a_Cols_base+184(FP), CX
 
-depth98:
+depth86:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y2
@@ -10697,18 +9846,18 @@ depth98:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth98
+	JB           depth86
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip99
+	JE           skip87
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip99:
+skip87:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip100
+	JE         skip88
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10719,7 +9868,7 @@ skip99:
 	VMASKMOVPS (AX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip100:
+skip88:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10732,14 +9881,14 @@ skip100:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+1, 16(SP)
 
-test94:
+test83:
 	MOVQ 16(SP), AX
-	CMPQ AX, a_Rows_len+176(FP)
-	JL   loop93
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop82
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip68:
+skip60:
 	VZEROUPPER
 	RET
 
@@ -10754,15 +9903,15 @@ DATA iotaAVX2<>+28(SB)/4, $0x00000007
 GLOBL iotaAVX2<>(SB), RODATA|NOPTR, $32
 
 // func pooledAVX2(t Target, a Table, b Matrix, choices []int32)
-// Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·pooledAVX2(SB), NOSPLIT, $32-272
-	MOVQ choices_base+248(FP), AX
-	SUBQ b_Data_base+216(FP), AX
-	MOVQ b_Stride+240(FP), CX
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·pooledAVX2(SB), NOSPLIT, $32-264
+	MOVQ choices_base+240(FP), AX
+	SUBQ b_Data_base+208(FP), AX
+	MOVQ b_Stride+232(FP), CX
 	SHLQ $0x02, CX
 	MOVQ CX, (SP)
-	MOVQ a_Cols_len+200(FP), CX
-	MOVQ a_Cols_base+192(FP), DX
+	MOVQ a_Cols_len+192(FP), CX
+	MOVQ a_Cols_base+184(FP), DX
 	LEAQ (DX)(CX*4), DX
 	MOVQ DX, 8(SP)
 	MOVQ $+0, CX
@@ -10780,34 +9929,6 @@ panel1:
 
 loop3:
 	// 4 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test6
-
-loop5:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+4, SI
-
-repeat7:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat7
-	ADDQ       $+1, CX
-
-test6:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop5
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -10816,13 +9937,13 @@ test6:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -10831,9 +9952,9 @@ test6:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth8:
+depth5:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -10862,9 +9983,9 @@ depth8:
 	VFMADD231PS    Y9, Y8, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth8
+	JB             depth5
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip9
+	JE             skip6
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -10879,9 +10000,9 @@ depth8:
 	VMULPS         Y8, Y5, Y5
 	VMULPS         Y8, Y7, Y7
 
-skip9:
+skip6:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip10
+	JE     skip7
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10901,7 +10022,7 @@ skip9:
 	VADDPS (CX), Y6, Y6
 	VADDPS 32(CX), Y7, Y7
 
-skip10:
+skip7:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -10934,58 +10055,30 @@ skip10:
 test4:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+176(FP)
+	CMPQ CX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test12
+	JMP  test9
 
-loop11:
+loop8:
 	// 2 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test14
-
-loop13:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+2, SI
-
-repeat15:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat15
-	ADDQ       $+1, CX
-
-test14:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop13
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth16:
+depth10:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -11004,9 +10097,9 @@ depth16:
 	VFMADD231PS    Y5, Y4, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth16
+	JB             depth10
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip17
+	JE             skip11
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11017,9 +10110,9 @@ depth16:
 	VMULPS         Y4, Y1, Y1
 	VMULPS         Y4, Y3, Y3
 
-skip17:
+skip11:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip18
+	JE     skip12
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11033,7 +10126,7 @@ skip17:
 	VADDPS (CX), Y2, Y2
 	VADDPS 32(CX), Y3, Y3
 
-skip18:
+skip12:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11053,57 +10146,29 @@ skip18:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+2, 16(SP)
 
-test12:
+test9:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop11
-	JMP  test20
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop8
+	JMP  test14
 
-loop19:
+loop13:
 	// 1 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test22
-
-loop21:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat23:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat23
-	ADDQ       $+1, CX
-
-test22:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop21
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth24:
+depth15:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -11117,9 +10182,9 @@ depth24:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth24
+	JB             depth15
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip25
+	JE             skip16
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11128,9 +10193,9 @@ depth24:
 	VMOVUPS        32(DX), Y2
 	VMULPS         Y2, Y1, Y1
 
-skip25:
+skip16:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip26
+	JE     skip17
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11141,7 +10206,7 @@ skip25:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 
-skip26:
+skip17:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11156,49 +10221,21 @@ skip26:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+1, 16(SP)
 
-test20:
+test14:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JL   loop19
+	CMPQ CX, a_Rows_len+168(FP)
+	JL   loop13
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ CX, $+8
-	JL   skip27
+	JL   skip18
 	MOVQ $+0, 16(SP)
-	JMP  test29
+	JMP  test20
 
-loop28:
+loop19:
 	// 8 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test31
-
-loop30:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+8, SI
-
-repeat32:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat32
-	ADDQ       $+1, CX
-
-test31:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop30
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11207,13 +10244,13 @@ test31:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -11230,9 +10267,9 @@ test31:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth33:
+depth21:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -11263,9 +10300,9 @@ depth33:
 	VFMADD231PS    Y8, Y9, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth33
+	JB             depth21
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip34
+	JE             skip22
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11279,9 +10316,9 @@ depth33:
 	VMULPS         Y8, Y6, Y6
 	VMULPS         Y8, Y7, Y7
 
-skip34:
+skip22:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip35
+	JE     skip23
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11305,7 +10342,7 @@ skip34:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y7, Y7
 
-skip35:
+skip23:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11339,54 +10376,26 @@ skip35:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test29:
+test20:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop28
-	JMP  test37
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop19
+	JMP  test25
 
-loop36:
+loop24:
 	// 4 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test39
-
-loop38:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+4, SI
-
-repeat40:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat40
-	ADDQ       $+1, CX
-
-test39:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop38
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -11395,9 +10404,9 @@ test39:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth41:
+depth26:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -11416,9 +10425,9 @@ depth41:
 	VFMADD231PS    Y4, Y5, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth41
+	JB             depth26
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip42
+	JE             skip27
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11428,9 +10437,9 @@ depth41:
 	VMULPS         Y4, Y2, Y2
 	VMULPS         Y4, Y3, Y3
 
-skip42:
+skip27:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip43
+	JE     skip28
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11446,7 +10455,7 @@ skip42:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y3, Y3
 
-skip43:
+skip28:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11468,59 +10477,31 @@ skip43:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test37:
+test25:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop36
-	JMP  test45
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop24
+	JMP  test30
 
-loop44:
+loop29:
 	// 2 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test47
-
-loop46:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+2, SI
-
-repeat48:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat48
-	ADDQ       $+1, CX
-
-test47:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop46
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth49:
+depth31:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -11533,9 +10514,9 @@ depth49:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth49
+	JB             depth31
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip50
+	JE             skip32
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11543,9 +10524,9 @@ depth49:
 	VMULPS         Y2, Y0, Y0
 	VMULPS         Y2, Y1, Y1
 
-skip50:
+skip32:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip51
+	JE     skip33
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11557,7 +10538,7 @@ skip50:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y1, Y1
 
-skip51:
+skip33:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11573,56 +10554,28 @@ skip51:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test45:
+test30:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop44
-	JMP  test53
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop29
+	JMP  test35
 
-loop52:
+loop34:
 	// 1 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test55
-
-loop54:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat56:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat56
-	ADDQ       $+1, CX
-
-test55:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop54
 	VXORPS  Y0, Y0, Y0
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth57:
+depth36:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y1
@@ -11632,18 +10585,18 @@ depth57:
 	VFMADD231PS    Y1, Y2, Y0
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth57
+	JB             depth36
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip58
+	JE             skip37
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMOVUPS        (DX), Y1
 	VMULPS         Y1, Y0, Y0
 
-skip58:
+skip37:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip59
+	JE     skip38
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11653,7 +10606,7 @@ skip58:
 	MOVQ   t_Base_Stride+56(FP), DX
 	VADDPS (CX), Y0, Y0
 
-skip59:
+skip38:
 	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11666,16 +10619,16 @@ skip59:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test53:
+test35:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JL   loop52
+	CMPQ CX, a_Rows_len+168(FP)
+	JL   loop34
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip27:
+skip18:
 	CMPQ         CX, $+1
-	JL           skip60
+	JL           skip39
 	SUBQ         $+0, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -11685,38 +10638,10 @@ skip27:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test62
+	JMP          test41
 
-loop61:
+loop40:
 	// 8 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test64
-
-loop63:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+8, SI
-
-repeat65:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat65
-	ADDQ       $+1, CX
-
-test64:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop63
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -11725,13 +10650,13 @@ test64:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -11748,9 +10673,9 @@ test64:
 	LEAQ    (DX)(R12*4), R12
 	MOVLQSX 28(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth66:
+depth42:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y9
@@ -11781,9 +10706,9 @@ depth66:
 	VFMADD231PS    Y9, Y10, Y8
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth66
+	JB             depth42
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip67
+	JE             skip43
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11797,9 +10722,9 @@ depth66:
 	VMULPS         Y9, Y7, Y7
 	VMULPS         Y9, Y8, Y8
 
-skip67:
+skip43:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip68
+	JE         skip44
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -11831,7 +10756,7 @@ skip67:
 	VMASKMOVPS (CX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip68:
+skip44:
 	VBROADCASTSS t_Floor+96(FP), Y9
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11865,54 +10790,26 @@ skip68:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test62:
+test41:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop61
-	JMP  test70
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop40
+	JMP  test46
 
-loop69:
+loop45:
 	// 4 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test72
-
-loop71:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+4, SI
-
-repeat73:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat73
-	ADDQ       $+1, CX
-
-test72:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop71
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), DI
@@ -11921,9 +10818,9 @@ test72:
 	LEAQ    (DX)(R8*4), R8
 	MOVLQSX 12(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth74:
+depth47:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y5
@@ -11942,9 +10839,9 @@ depth74:
 	VFMADD231PS    Y5, Y6, Y4
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth74
+	JB             depth47
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip75
+	JE             skip48
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11954,9 +10851,9 @@ depth74:
 	VMULPS         Y5, Y3, Y3
 	VMULPS         Y5, Y4, Y4
 
-skip75:
+skip48:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip76
+	JE         skip49
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -11976,7 +10873,7 @@ skip75:
 	VMASKMOVPS (CX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip76:
+skip49:
 	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11998,59 +10895,31 @@ skip76:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test70:
+test46:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop69
-	JMP  test78
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop45
+	JMP  test51
 
-loop77:
+loop50:
 	// 2 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test80
-
-loop79:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+2, SI
-
-repeat81:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat81
-	ADDQ       $+1, CX
-
-test80:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop79
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), SI
 	LEAQ    (DX)(SI*4), SI
 	MOVLQSX 4(BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth82:
+depth52:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y3
@@ -12063,9 +10932,9 @@ depth82:
 	VFMADD231PS    Y3, Y4, Y2
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth82
+	JB             depth52
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip83
+	JE             skip53
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -12073,9 +10942,9 @@ depth82:
 	VMULPS         Y3, Y1, Y1
 	VMULPS         Y3, Y2, Y2
 
-skip83:
+skip53:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip84
+	JE         skip54
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -12089,7 +10958,7 @@ skip83:
 	VMASKMOVPS (CX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip84:
+skip54:
 	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -12105,56 +10974,28 @@ skip84:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test78:
+test51:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JLE  loop77
-	JMP  test86
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop50
+	JMP  test56
 
-loop85:
+loop55:
 	// 1 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test88
-
-loop87:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  16(SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  24(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat89:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat89
-	ADDQ       $+1, CX
-
-test88:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop87
 	VXORPS  Y1, Y1, Y1
-	MOVQ    b_Data_base+216(FP), CX
+	MOVQ    b_Data_base+208(FP), CX
 	MOVQ    24(SP), DX
 	LEAQ    (CX)(DX*4), CX
 	MOVQ    16(SP), DX
-	MOVQ    a_Rows_base+168(FP), BX
+	MOVQ    a_Rows_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Data_base+144(FP), DX
+	MOVQ    a_Data_base+136(FP), DX
 	MOVLQSX (BX), BX
 	LEAQ    (DX)(BX*4), BX
-	MOVQ    a_Cols_base+192(FP), DX
+	MOVQ    a_Cols_base+184(FP), DX
 
-depth90:
+depth57:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y2
@@ -12164,18 +11005,18 @@ depth90:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth90
+	JB             depth57
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip91
+	JE             skip58
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMASKMOVPS     (DX), Y0, Y2
 	VMULPS         Y2, Y1, Y1
 
-skip91:
+skip58:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip92
+	JE         skip59
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -12186,7 +11027,7 @@ skip91:
 	VMASKMOVPS (CX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip92:
+skip59:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -12199,21 +11040,21 @@ skip92:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test86:
+test56:
 	MOVQ 16(SP), CX
-	CMPQ CX, a_Rows_len+176(FP)
-	JL   loop85
+	CMPQ CX, a_Rows_len+168(FP)
+	JL   loop55
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip60:
+skip39:
 	VZEROUPPER
 	RET
 
 // func sparseAVX2(t Target, a Lists, b Matrix)
-// Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·sparseAVX2(SB), NOSPLIT, $16-256
-	MOVQ b_Stride+248(FP), AX
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·sparseAVX2(SB), NOSPLIT, $16-248
+	MOVQ b_Stride+240(FP), AX
 	SHLQ $0x02, AX
 	MOVQ $+0, CX
 	MOVQ CX, (SP)
@@ -12230,39 +11071,6 @@ panel1:
 
 loop3:
 	// 1 by 12 vectors
-	MOVQ $+0, CX
-	JMP  test6
-
-loop5:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat7:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	PREFETCHT1 320(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat7
-	ADDQ       $+1, CX
-
-test6:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop5
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -12275,24 +11083,24 @@ test6:
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip8
+	JZ      skip5
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry9:
+entry6:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y12
 	IMULQ        AX, DI
@@ -12310,11 +11118,11 @@ entry9:
 	VFMADD231PS  320(DI), Y12, Y10
 	VFMADD231PS  352(DI), Y12, Y11
 	INCQ         CX
-	JNZ          entry9
+	JNZ          entry6
 
-skip8:
+skip5:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip10
+	JE      skip7
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
@@ -12343,9 +11151,9 @@ skip8:
 	VMOVUPS 352(DX), Y12
 	VMULPS  Y12, Y11, Y11
 
-skip10:
+skip7:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip11
+	JE     skip8
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -12366,7 +11174,7 @@ skip10:
 	VADDPS 320(CX), Y10, Y10
 	VADDPS 352(CX), Y11, Y11
 
-skip11:
+skip8:
 	VBROADCASTSS t_Floor+96(FP), Y12
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -12403,51 +11211,19 @@ skip11:
 
 test4:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
+	CMPQ CX, a_Counts_len+144(FP)
 	JL   loop3
 	ADDQ $+96, 8(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ CX, $+80
-	JL   skip12
+	JL   skip9
 	MOVQ $+0, (SP)
-	JMP  test14
+	JMP  test11
 
-loop13:
+loop10:
 	// 1 by 10 vectors
-	MOVQ $+0, CX
-	JMP  test16
-
-loop15:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat17:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	PREFETCHT1 256(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat17
-	ADDQ       $+1, CX
-
-test16:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop15
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -12458,24 +11234,24 @@ test16:
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
 	VXORPS  Y9, Y9, Y9
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip18
+	JZ      skip12
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry19:
+entry13:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y10
 	IMULQ        AX, DI
@@ -12491,11 +11267,11 @@ entry19:
 	VFMADD231PS  256(DI), Y10, Y8
 	VFMADD231PS  288(DI), Y10, Y9
 	INCQ         CX
-	JNZ          entry19
+	JNZ          entry13
 
-skip18:
+skip12:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip20
+	JE      skip14
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
@@ -12520,9 +11296,9 @@ skip18:
 	VMOVUPS 288(DX), Y10
 	VMULPS  Y10, Y9, Y9
 
-skip20:
+skip14:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip21
+	JE     skip15
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -12541,7 +11317,7 @@ skip20:
 	VADDPS 256(CX), Y8, Y8
 	VADDPS 288(CX), Y9, Y9
 
-skip21:
+skip15:
 	VBROADCASTSS t_Floor+96(FP), Y10
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -12572,52 +11348,21 @@ skip21:
 	VMOVUPS      Y0, 288(CX)
 	ADDQ         $+1, (SP)
 
-test14:
+test11:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop13
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop10
 	ADDQ $+80, 8(SP)
 	JMP  panel1
 
-skip12:
+skip9:
 	CMPQ CX, $+64
-	JL   skip22
+	JL   skip16
 	MOVQ $+0, (SP)
-	JMP  test24
+	JMP  test18
 
-loop23:
+loop17:
 	// 1 by 8 vectors
-	MOVQ $+0, CX
-	JMP  test26
-
-loop25:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat27:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	PREFETCHT1 192(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat27
-	ADDQ       $+1, CX
-
-test26:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop25
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -12626,24 +11371,24 @@ test26:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip28
+	JZ      skip19
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry29:
+entry20:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y8
 	IMULQ        AX, DI
@@ -12657,11 +11402,11 @@ entry29:
 	VFMADD231PS  192(DI), Y8, Y6
 	VFMADD231PS  224(DI), Y8, Y7
 	INCQ         CX
-	JNZ          entry29
+	JNZ          entry20
 
-skip28:
+skip19:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip30
+	JE      skip21
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
@@ -12682,9 +11427,9 @@ skip28:
 	VMOVUPS 224(DX), Y8
 	VMULPS  Y8, Y7, Y7
 
-skip30:
+skip21:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip31
+	JE     skip22
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -12701,7 +11446,7 @@ skip30:
 	VADDPS 192(CX), Y6, Y6
 	VADDPS 224(CX), Y7, Y7
 
-skip31:
+skip22:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -12728,75 +11473,45 @@ skip31:
 	VMOVUPS      Y0, 224(CX)
 	ADDQ         $+1, (SP)
 
-test24:
+test18:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop23
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop17
 	ADDQ $+64, 8(SP)
 	JMP  panel1
 
-skip22:
+skip16:
 	CMPQ CX, $+48
-	JL   skip32
+	JL   skip23
 	MOVQ $+0, (SP)
-	JMP  test34
+	JMP  test25
 
-loop33:
+loop24:
 	// 1 by 6 vectors
-	MOVQ $+0, CX
-	JMP  test36
-
-loop35:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat37:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	PREFETCHT1 128(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat37
-	ADDQ       $+1, CX
-
-test36:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop35
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip38
+	JZ      skip26
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry39:
+entry27:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y6
 	IMULQ        AX, DI
@@ -12808,11 +11523,11 @@ entry39:
 	VFMADD231PS  128(DI), Y6, Y4
 	VFMADD231PS  160(DI), Y6, Y5
 	INCQ         CX
-	JNZ          entry39
+	JNZ          entry27
 
-skip38:
+skip26:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip40
+	JE      skip28
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
@@ -12829,9 +11544,9 @@ skip38:
 	VMOVUPS 160(DX), Y6
 	VMULPS  Y6, Y5, Y5
 
-skip40:
+skip28:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip41
+	JE     skip29
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -12846,7 +11561,7 @@ skip40:
 	VADDPS 128(CX), Y4, Y4
 	VADDPS 160(CX), Y5, Y5
 
-skip41:
+skip29:
 	VBROADCASTSS t_Floor+96(FP), Y6
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -12869,72 +11584,43 @@ skip41:
 	VMOVUPS      Y0, 160(CX)
 	ADDQ         $+1, (SP)
 
-test34:
+test25:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop33
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop24
 	ADDQ $+48, 8(SP)
 	JMP  panel1
 
-skip32:
+skip23:
 	CMPQ CX, $+32
-	JL   skip42
+	JL   skip30
 	MOVQ $+0, (SP)
-	JMP  test44
+	JMP  test32
 
-loop43:
+loop31:
 	// 1 by 4 vectors
-	MOVQ $+0, CX
-	JMP  test46
-
-loop45:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat47:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat47
-	ADDQ       $+1, CX
-
-test46:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop45
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip48
+	JZ      skip33
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry49:
+entry34:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y4
 	IMULQ        AX, DI
@@ -12944,11 +11630,11 @@ entry49:
 	VFMADD231PS  64(DI), Y4, Y2
 	VFMADD231PS  96(DI), Y4, Y3
 	INCQ         CX
-	JNZ          entry49
+	JNZ          entry34
 
-skip48:
+skip33:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip50
+	JE      skip35
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
@@ -12961,9 +11647,9 @@ skip48:
 	VMOVUPS 96(DX), Y4
 	VMULPS  Y4, Y3, Y3
 
-skip50:
+skip35:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip51
+	JE     skip36
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -12976,7 +11662,7 @@ skip50:
 	VADDPS 64(CX), Y2, Y2
 	VADDPS 96(CX), Y3, Y3
 
-skip51:
+skip36:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -12995,71 +11681,42 @@ skip51:
 	VMOVUPS      Y0, 96(CX)
 	ADDQ         $+1, (SP)
 
-test44:
+test32:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop43
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop31
 	ADDQ $+32, 8(SP)
 	JMP  panel1
 
-skip42:
+skip30:
 	CMPQ CX, $+24
-	JL   skip52
+	JL   skip37
 	MOVQ $+0, (SP)
-	JMP  test54
+	JMP  test39
 
-loop53:
+loop38:
 	// 1 by 3 vectors
-	MOVQ $+0, CX
-	JMP  test56
-
-loop55:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat57:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat57
-	ADDQ       $+1, CX
-
-test56:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop55
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip58
+	JZ      skip40
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry59:
+entry41:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y3
 	IMULQ        AX, DI
@@ -13068,11 +11725,11 @@ entry59:
 	VFMADD231PS  32(DI), Y3, Y1
 	VFMADD231PS  64(DI), Y3, Y2
 	INCQ         CX
-	JNZ          entry59
+	JNZ          entry41
 
-skip58:
+skip40:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip60
+	JE      skip42
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
@@ -13083,9 +11740,9 @@ skip58:
 	VMOVUPS 64(DX), Y3
 	VMULPS  Y3, Y2, Y2
 
-skip60:
+skip42:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip61
+	JE     skip43
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -13097,7 +11754,7 @@ skip60:
 	VADDPS 32(CX), Y1, Y1
 	VADDPS 64(CX), Y2, Y2
 
-skip61:
+skip43:
 	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -13114,69 +11771,41 @@ skip61:
 	VMOVUPS      Y0, 64(CX)
 	ADDQ         $+1, (SP)
 
-test54:
+test39:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop53
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop38
 	ADDQ $+24, 8(SP)
 	JMP  panel1
 
-skip52:
+skip37:
 	CMPQ CX, $+16
-	JL   skip62
+	JL   skip44
 	MOVQ $+0, (SP)
-	JMP  test64
+	JMP  test46
 
-loop63:
+loop45:
 	// 1 by 2 vectors
-	MOVQ $+0, CX
-	JMP  test66
-
-loop65:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat67:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat67
-	ADDQ       $+1, CX
-
-test66:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop65
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip68
+	JZ      skip47
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry69:
+entry48:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y2
 	IMULQ        AX, DI
@@ -13184,11 +11813,11 @@ entry69:
 	VFMADD231PS  (DI), Y2, Y0
 	VFMADD231PS  32(DI), Y2, Y1
 	INCQ         CX
-	JNZ          entry69
+	JNZ          entry48
 
-skip68:
+skip47:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip70
+	JE      skip49
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
@@ -13197,9 +11826,9 @@ skip68:
 	VMOVUPS 32(DX), Y2
 	VMULPS  Y2, Y1, Y1
 
-skip70:
+skip49:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip71
+	JE     skip50
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -13210,7 +11839,7 @@ skip70:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 
-skip71:
+skip50:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -13225,88 +11854,60 @@ skip71:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+1, (SP)
 
-test64:
+test46:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop63
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop45
 	ADDQ $+16, 8(SP)
 	JMP  panel1
 
-skip62:
+skip44:
 	CMPQ CX, $+8
-	JL   skip72
+	JL   skip51
 	MOVQ $+0, (SP)
-	JMP  test74
+	JMP  test53
 
-loop73:
+loop52:
 	// 1 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test76
-
-loop75:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat77:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat77
-	ADDQ       $+1, CX
-
-test76:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop75
 	VXORPS  Y0, Y0, Y0
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip78
+	JZ      skip54
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry79:
+entry55:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y1
 	IMULQ        AX, DI
 	ADDQ         DX, DI
 	VFMADD231PS  (DI), Y1, Y0
 	INCQ         CX
-	JNZ          entry79
+	JNZ          entry55
 
-skip78:
+skip54:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip80
+	JE      skip56
 	MOVQ    8(SP), CX
 	MOVQ    t_Scale_base+64(FP), DX
 	LEAQ    (DX)(CX*4), DX
 	VMOVUPS (DX), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip80:
+skip56:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip81
+	JE     skip57
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   (SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -13316,7 +11917,7 @@ skip80:
 	MOVQ   t_Base_Stride+56(FP), DX
 	VADDPS (CX), Y0, Y0
 
-skip81:
+skip57:
 	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -13329,16 +11930,16 @@ skip81:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+1, (SP)
 
-test74:
+test53:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop73
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop52
 	ADDQ $+8, 8(SP)
 	JMP  panel1
 
-skip72:
+skip51:
 	CMPQ         CX, $+1
-	JL           skip82
+	JL           skip58
 	SUBQ         $+0, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -13348,57 +11949,29 @@ skip72:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, (SP)
-	JMP          test84
+	JMP          test60
 
-loop83:
+loop59:
 	// 1 by 1 vectors
-	MOVQ $+0, CX
-	JMP  test86
-
-loop85:
-	MOVQ  $+24, DX
-	IMULQ CX, DX
-	ADDQ  t_Soon_Arrays_base+104(FP), DX
-	MOVQ  (SP), BX
-	IMULQ t_Soon_Stride+136(FP), BX
-	ADDQ  8(SP), BX
-	ADDQ  t_Soon_At+128(FP), BX
-	MOVQ  (DX), DX
-	LEAQ  (DX)(BX*4), DX
-	MOVQ  t_Soon_Stride+136(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  $+1, SI
-
-repeat87:
-	PREFETCHT1 (DX)
-	ADDQ       BX, DX
-	DECQ       SI
-	JNZ        repeat87
-	ADDQ       $+1, CX
-
-test86:
-	MOVQ    CX, DX
-	CMPQ    DX, t_Soon_Arrays_len+112(FP)
-	JL      loop85
 	VXORPS  Y1, Y1, Y1
-	MOVQ    a_Counts_base+144(FP), CX
+	MOVQ    a_Counts_base+136(FP), CX
 	MOVQ    (SP), DX
 	MOVLQSX (CX)(DX*4), CX
 	TESTQ   CX, CX
-	JZ      skip88
+	JZ      skip61
 	MOVQ    (SP), DX
-	IMULQ   a_Stride+216(FP), DX
+	IMULQ   a_Stride+208(FP), DX
 	ADDQ    CX, DX
 	NEGQ    CX
-	MOVQ    a_Cols_base+168(FP), BX
+	MOVQ    a_Cols_base+160(FP), BX
 	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+192(FP), SI
+	MOVQ    a_Values_base+184(FP), SI
 	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+224(FP), DX
+	MOVQ    b_Data_base+216(FP), DX
 	MOVQ    8(SP), DI
 	LEAQ    (DX)(DI*4), DX
 
-entry89:
+entry62:
 	MOVLQSX      (BX)(CX*4), DI
 	VBROADCASTSS (SI)(CX*4), Y2
 	IMULQ        AX, DI
@@ -13406,20 +11979,20 @@ entry89:
 	VMASKMOVPS   (DI), Y0, Y3
 	VFMADD231PS  Y3, Y2, Y1
 	INCQ         CX
-	JNZ          entry89
+	JNZ          entry62
 
-skip88:
+skip61:
 	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip90
+	JE         skip63
 	MOVQ       8(SP), CX
 	MOVQ       t_Scale_base+64(FP), DX
 	LEAQ       (DX)(CX*4), DX
 	VMASKMOVPS (DX), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 
-skip90:
+skip63:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip91
+	JE         skip64
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       (SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -13430,7 +12003,7 @@ skip90:
 	VMASKMOVPS (CX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip91:
+skip64:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         (SP), DX
@@ -13443,14 +12016,14 @@ skip91:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+1, (SP)
 
-test84:
+test60:
 	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+152(FP)
-	JL   loop83
+	CMPQ CX, a_Counts_len+144(FP)
+	JL   loop59
 	ADDQ $+8, 8(SP)
 	JMP  panel1
 
-skip82:
+skip58:
 	VZEROUPPER
 	RET
 

@@ -10,14 +10,10 @@ type Target struct {
 	Scale []float32 // one for each column, or nil
 	Width int
 	Floor float32 // 0 for ReLU, or NoFloor
-	Soon  Region
-}
 
-// Region is a block, of the size of a product's result, in each of some arrays. A kernel asks the cache
-// for it tile by tile, so that waiting for memory overlaps with arithmetic.
-type Region struct {
-	Arrays     [][]float32
-	At, Stride int
+	// Soon, unless it is zero, is memory that a later call will need. Dense asks the cache for as much of
+	// it as the result's size, tile by tile, so that the wait overlaps with arithmetic.
+	Soon Matrix
 }
 
 // NoFloor is the Floor that changes nothing.

@@ -80,7 +80,6 @@ func (v isa) cover(shapes []tile, rows Mem, multiply func(s site, sums [][]vec))
 			for _, s.rows = range slices.Compact([]int{shape.rows, min(shape.rows, 4), min(shape.rows, 2), 1}) {
 				strides(row, rows, s.rows, func() {
 					Commentf("%d by %d vectors", s.rows, s.vectors)
-					v.fetch(s)
 					sums := collect(s.rows, func(int) []vec { return collect(s.vectors, func(int) vec { return v.zero() }) })
 					multiply(s, sums)
 					v.put(s, sums)
@@ -103,16 +102,11 @@ func (v isa) cover(shapes []tile, rows Mem, multiply func(s site, sums [][]vec))
 	}
 }
 
-// fetch asks for the tile's own place in each of the arrays that the Target says will be needed soon.
+// fetch asks for the tile's own place in the matrix that the Target says will be needed soon.
 func (v isa) fetch(s site) {
-	const sliceHeader = 24
-	count(length("t.Soon.Arrays"), func(i gp) {
-		p := times(number(sliceHeader), i)
-		ADDQ(base("t.Soon.Arrays"), p)
-		index := times(s.row, arg("t.Soon.Stride"))
-		ADDQ(s.col, index)
-		ADDQ(arg("t.Soon.At"), index)
-		p, stride := pointer(Mem{Base: p}, index), inBytes(arg("t.Soon.Stride"))
+	CMPQ(base("t.Soon.Data"), I8(0))
+	unless(JE, func() {
+		p, stride := corner("t.Soon", s.row, s.col), inBytes(arg("t.Soon.Stride"))
 		repeat(I32(s.rows), func() {
 			for offset := 0; offset < s.vectors*v.bytes(); offset += cacheLine {
 				PREFETCHT1(Mem{Base: p, Disp: offset})
@@ -179,6 +173,7 @@ func tableWalk() func(s site, body func(a []Mem, b gp)) {
 func (v isa) dense() {
 	walk := tableWalk()
 	v.cover(v.tiles().dense, length("a.Rows"), func(s site, sums [][]vec) {
+		v.fetch(s)
 		walk(s, func(a []Mem, b gp) {
 			row := v.loadRow(s, b)
 			for i := range sums {
