@@ -78,14 +78,10 @@ func (c *Column) Index(category string) int {
 // EncodeImage is [Encoding.Encode] for an image of any size. With FitDigits it finds the digit, and
 // a blank image is an error. Otherwise it crops the middle and averages it to the model's size.
 func (e *Encoding) EncodeImage(dst []float32, img image.Image) error {
-	switch {
-	case !e.Image():
-		return fmt.Errorf("the model takes %d features, not an image", e.Inputs())
-	case e.Shape[2] != 1 && e.Shape[2] != 3:
-		return fmt.Errorf("the model takes %d channels, where an image file has 1 or 3", e.Shape[2])
-	case !e.Pixels && e.White == 0:
-		return errors.New("the model was trained on images scaled in an unknown way: give it an array scaled the same way")
-	case img == nil || img.Bounds().Empty():
+	if err := e.TakesImages(); err != nil {
+		return err
+	}
+	if img == nil || img.Bounds().Empty() {
 		return errors.New("the image has no pixels")
 	}
 	pixels, err := picture.Render(img, e.Shape[1], e.Shape[0], e.Shape[2], e.FitDigits)
@@ -99,6 +95,19 @@ func (e *Encoding) EncodeImage(dst []float32, img image.Image) error {
 		}
 	}
 	return encodePlain(e, dst, values)
+}
+
+// TakesImages says why [Encoding.EncodeImage] can't work for this encoding, or is nil if it can.
+func (e *Encoding) TakesImages() error {
+	switch {
+	case !e.Image():
+		return fmt.Errorf("the model takes %d features, not an image", e.Inputs())
+	case e.Shape[2] != 1 && e.Shape[2] != 3:
+		return fmt.Errorf("the model takes %d channels, where an image file has 1 or 3", e.Shape[2])
+	case !e.Pixels && e.White == 0:
+		return errors.New("the model was trained on images scaled in an unknown way: give it an array scaled the same way")
+	}
+	return nil
 }
 
 func encodePlain[T float32 | float64](e *Encoding, dst []float32, values []T) error {

@@ -71,6 +71,9 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 	if held == 0 {
 		return d.Slice(0, d.Len()), nil, nil
 	}
+	if err := memory.Check("setting the validation rows aside", d.Size()/int64(d.Len())*int64(held)); err != nil {
+		return nil, nil, err
+	}
 
 	quotas, seen := share(held, counts), make([]uint32, len(counts))
 	chosen := make([]bool, d.Len())

@@ -21,7 +21,7 @@ func Missing(text string) bool {
 
 // Number reads trimmed text as a spreadsheet shows numbers: "-1.5e3", "1,5", "1 234,5", "$1,234.50",
 // "(3)", "12%". Only a form such as "1,234" or "1.234" can be read two ways. There, decimal says
-// which of '.' and ',' is the decimal mark; if it is 0, such a form is no number.
+// which of '.' and ',' is the decimal mark.
 func Number(text string, decimal byte) (value float64, ok bool) {
 	if text == "" {
 		return 0, false
@@ -50,14 +50,9 @@ func Number(text string, decimal byte) (value float64, ok bool) {
 	text, exponent, _ := strings.Cut(strings.Replace(strings.TrimPrefix(text, "+"), "E", "e", 1), "e")
 
 	whole, fraction := text, ""
-	if at := strings.LastIndexAny(text, ".,"); at >= 0 {
-		ambiguous := Ambiguous(text)
-		if ambiguous && decimal == 0 {
-			return 0, false
-		}
-		if strings.IndexByte(text, text[at]) == at && (!ambiguous || text[at] == decimal) {
-			whole, fraction = text[:at], text[at+1:]
-		}
+	at := strings.LastIndexAny(text, ".,")
+	if at >= 0 && strings.IndexByte(text, text[at]) == at && (text[at] == decimal || !Ambiguous(text)) {
+		whole, fraction = text[:at], text[at+1:]
 	}
 	if whole, ok = ungroup(whole); !ok || !digits(fraction) || whole+fraction == "" {
 		return 0, false

@@ -1,0 +1,142 @@
+// Package array reads the rows of NumPy and IDX arrays in order, a few at a time.
+package array
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/x448/float16"
+
+	"github.com/kiln/kiln/train/data"
+	"github.com/kiln/kiln/train/internal/memory"
+)
+
+// Array is an array in a file. Its first dimension counts the rows.
+type Array struct {
+	Name  string // for messages
+	Key   string // its name inside an archive
+	Shape []int
+	// Type is NumPy's, less the byte order: "u1", "f4", "U12".
+	Type string
+	// Transposed swaps the two dimensions of each row as it is read.
+	Transposed bool
+
+	itemSize int
+	swapped  bool // the file's byte order is not the processor's
+	// open gives the values from the start. For Fortran's order, random is set too.
+	open   func() (io.Reader, error)
+	random func() (io.ReaderAt, error)
+}
+
+// deflateRatio is the most that deflate can shrink anything.
+const deflateRatio = 1032
+
+var typePattern = regexp.MustCompile(`^[<>|=]?(b1|[iu][1248]|f[248]|[SU][1-9]\d{0,3})$`)
+
+// describe checks what a header says against the most bytes that can follow it.
+func (a *Array) describe(dtype string, shape []int, room int64) error {
+	match := typePattern.FindStringSubmatch(dtype)
+	switch {
+	case dtype == "|O":
+		return errors.New("it holds pickled Python objects: save it with .astype(str) or .astype(float)")
+	case match == nil:
+		return fmt.Errorf("it holds values of type %s, which are neither real numbers nor strings", dtype)
+	}
+	a.Type, a.Shape = match[1], shape
+	a.itemSize, _ = strconv.Atoi(a.Type[1:])
+	if a.Type[0] == 'U' {
+		a.itemSize *= 4
+	}
+	bigProcessor := binary.NativeEndian.Uint16([]byte{0, 1}) == 1
+	a.swapped = dtype[0] == '>' && !bigProcessor || dtype[0] == '<' && bigProcessor
+
+	if len(shape) == 0 {
+		a.Shape = []int{1}
+	}
+	if slices.Min(a.Shape) < 1 {
+		return fmt.Errorf("it is empty: its shape is %v", shape)
+	}
+	width := 1.0
+	for _, n := range a.Shape[1:] {
+		width *= float64(n)
+	}
+	if size := float64(a.Shape[0]) * width * float64(a.itemSize); size > float64(room) {
+		return fmt.Errorf("it is cut off: its shape %v takes %s, but the file has room for %s",
+			shape, memory.Format(int64(min(size, 9e18))), memory.Format(room))
+	}
+	if width > data.MaxWidth {
+		return fmt.Errorf("a row has %.0f values, and the limit is %d", width, data.MaxWidth)
+	}
+	return nil
+}
+
+// Len is the number of rows.
+func (a *Array) Len() int { return a.Shape[0] }
+
+// Width is the number of values in a row.
+func (a *Array) Width() int {
+	width := 1
+	for _, n := range a.Shape[1:] {
+		width *= n
+	}
+	return width
+}
+
+// RowSize is the number of bytes in a row.
+func (a *Array) RowSize() int { return a.Width() * a.itemSize }
+
+// Strings reports whether the array holds text.
+func (a *Array) Strings() bool { return a.Type[0] == 'S' || a.Type[0] == 'U' }
+
+// Text decodes one value of an array of strings.
+func (a *Array) Text(raw []byte) string {
+	if a.Type[0] == 'S' {
+		return strings.ToValidUTF8(string(bytes.TrimRight(raw, "\x00")), "\ufffd")
+	}
+	return strings.TrimRight(string(view[rune](raw)), "\x00")
+}
+
+// Numbers decodes as many values as dst holds.
+func (a *Array) Numbers(dst []float64, raw []byte) { decoders[a.Type](dst, raw) }
+
+var decoders = map[string]func([]float64, []byte){
+	"b1": widen[uint8], "u1": widen[uint8], "u2": widen[uint16], "u4": widen[uint32], "u8": widen[uint64],
+	"i1": widen[int8], "i2": widen[int16], "i4": widen[int32], "i8": widen[int64],
+	"f4": widen[float32], "f8": widen[float64],
+	"f2": func(dst []float64, raw []byte) {
+		for i, bits := range view[uint16](raw)[:len(dst)] {
+			if exponent := bits & 0x7c00; exponent == 0 || exponent == 0x7c00 {
+				dst[i] = float64(float16.Frombits(bits).Float32())
+			} else { // a normal number only moves its fields, which is much quicker than the call
+				dst[i] = math.Float64frombits(uint64(bits>>15)<<63 | (uint64(bits&0x7fff)+(1023-15)<<10)<<42)
+			}
+		}
+	},
+}
+
+func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64](dst []float64, raw []byte) {
+	for i, v := range view[T](raw)[:len(dst)] {
+		dst[i] = float64(v)
+	}
+}
+
+func view[T any](raw []byte) []T {
+	var item T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(raw))), len(raw)/int(unsafe.Sizeof(item)))
+}
+
+// OneRow is the whole array as a single row.
+func (a *Array) OneRow() *Array {
+	whole := *a
+	whole.Shape = append([]int{1}, a.Shape...)
+	return &whole
+}
