@@ -24,26 +24,28 @@ enum {
   kWarpSize = 32,
   kBlockThreads = 256,    // in every kernel that does not say otherwise
   kHeadLayers = 4,        // the most that the head kernel runs
-  kLayersPerUpdate = 6,   // the most that one launch of update_layers takes, within 4 KB of arguments
+  kUpdateJobs = 6,        // the most that one launch of update_layers takes, within 4 KB of arguments
+  kDirectFilters = 8,     // to a thread of direct_conv
+  kDirectTaps = 9,        // weights of a filter to a thread of direct_filter_gradient
   kLinearWorkers = 256,   // threads of the persistent kernel that compute; as many again load
   kLinearColumnTile = 5,  // columns of logits to a worker
 };
 
 // Divisor divides numbers below 2³¹ with a multiplication and a shift.
-typedef struct {
+typedef struct Divisor {
   unsigned value, multiplier, shift;
 } Divisor;
 
 // ---- Element by element ----
 
-typedef struct {
+typedef struct Dropout {
   POINTER(const int64_t) step;  // null for no dropout
   uint64_t seed;
   unsigned threshold;
   float keep, scale;  // 1 − rate, and its reciprocal
 } Dropout;
 
-typedef struct {
+typedef struct MapArgs {
   POINTER(float) out;
   POINTER(const float) a;
   POINTER(const float) b;  // binary's second operand, or bias_add's bias
@@ -54,7 +56,7 @@ typedef struct {
   Dropout dropout;
 } MapArgs;
 
-typedef struct {
+typedef struct BroadcastArgs {
   POINTER(float) out;
   POINTER(const float) x;
   unsigned length;
@@ -62,7 +64,7 @@ typedef struct {
 } BroadcastArgs;
 
 // Folds x [outer, count, inner] into out [outer, chunks, inner].
-typedef struct {
+typedef struct ReduceArgs {
   POINTER(float) out;
   POINTER(const float) x;
   int function;
@@ -73,21 +75,21 @@ typedef struct {
 
 // ---- Batches ----
 
-typedef struct {
+typedef struct Order {
   POINTER(const int64_t) step;
   uint64_t seed;
   unsigned rows, batch;
   int shuffle;
 } Order;
 
-typedef struct {
+typedef struct Dataset {
   POINTER(const void) data;
   unsigned width;
   int bytes;  // whether the elements are bytes, not floats
   float scale, shift;
 } Dataset;
 
-typedef struct {
+typedef struct Warp {
   uint64_t seed;
   Divisor channels, width;
   int height;  // 0 for no warp
@@ -95,7 +97,7 @@ typedef struct {
 } Warp;
 
 // A batch for the step that lies `ahead` of order.step. Only inputs and out are required.
-typedef struct {
+typedef struct BatchArgs {
   Order order;
   int ahead;
   Divisor quads;  // in a row
@@ -108,7 +110,7 @@ typedef struct {
   POINTER(int64_t) counter;
 } BatchArgs;
 
-typedef struct {
+typedef struct WarpArgs {
   POINTER(float) out;
   POINTER(const float) x;
   POINTER(const int64_t) step;
@@ -117,7 +119,7 @@ typedef struct {
   Warp warp;
 } WarpArgs;
 
-typedef struct {
+typedef struct AdvanceArgs {
   POINTER(int64_t) counter;
   int64_t steps;
 } AdvanceArgs;
@@ -125,12 +127,12 @@ typedef struct {
 // ---- Layers ----
 
 // Max pooling from images of height × width to images of rows × cols. A size of 1 is no pooling.
-typedef struct {
+typedef struct Pooling {
   Divisor size, channels, rows, cols;
   unsigned height, width;
 } Pooling;
 
-typedef struct {
+typedef struct PoolArgs {
   POINTER(float) out;
   POINTER(const float) x;
   POINTER(const float) gradient;
@@ -140,7 +142,7 @@ typedef struct {
 
 // What follows a layer's product: bias, pooling, activation and dropout. With none of them, a product is stored as
 // it is: to out on the way forward, and to gradient on the way back.
-typedef struct {
+typedef struct Layer {
   POINTER(float) out;
   POINTER(const float) bias;
   POINTER(float) winners;   // which place of its pooling window each element of out came from
@@ -152,7 +154,7 @@ typedef struct {
 
 // ---- Losses ----
 
-typedef struct {
+typedef struct Objective {
   POINTER(const float) weights;  // of the classes; optional
   int models, outputs;
   int sigmoid;
@@ -160,7 +162,7 @@ typedef struct {
   int lanes;  // threads that share one model's logits on one row; a power of two within a warp
 } Objective;
 
-typedef struct {
+typedef struct SoftmaxArgs {
   POINTER(float) out;
   POINTER(const float) x;
   unsigned rows;
@@ -168,7 +170,7 @@ typedef struct {
 } SoftmaxArgs;
 
 // Each of the three results is optional.
-typedef struct {
+typedef struct ScoreArgs {
   Objective objective;
   POINTER(const float) logits;
   POINTER(const float) labels;
@@ -180,12 +182,12 @@ typedef struct {
   POINTER(float) hits;
 } ScoreArgs;
 
-typedef struct {
+typedef struct Totals {
   double loss;
   int64_t hits, rows, diverged;
 } Totals;
 
-typedef struct {
+typedef struct TallyArgs {
   POINTER(Totals) totals;
   POINTER(const float) loss;
   POINTER(const float) hits;  // optional
@@ -198,12 +200,12 @@ typedef struct {
 // ---- Optimizers ----
 
 // Half a cosine between two shares of the full rate, which ends at a step.
-typedef struct {
+typedef struct Phase {
   double end, per_step;
   float from, to;
 } Phase;
 
-typedef struct {
+typedef struct Optimizer {
   POINTER(const int64_t) step;
   POINTER(const float) rates;
   POINTER(const float) decays;
@@ -214,13 +216,13 @@ typedef struct {
   Divisor models, cols;
 } Optimizer;
 
-typedef struct {
+typedef struct Parameter {
   POINTER(float) values;
   POINTER(float) first;
   POINTER(float) second;
 } Parameter;
 
-typedef struct {
+typedef struct UpdateArgs {
   Optimizer optimizer;
   Parameter parameter;
   POINTER(const float) gradient;
@@ -231,7 +233,7 @@ typedef struct {
 
 // A block computes rows × cols of a product, `depth` terms at a time. Each thread holds a square of `side` × `side`
 // sums, and `slices` groups of threads share the terms.
-typedef struct {
+typedef struct Tile {
   int rows, cols, depth, side, slices;
   int resident;                    // blocks to a multiprocessor, which caps the registers of each
   int stages;                      // slabs of `depth` terms in shared memory at once, where they fit
@@ -258,7 +260,7 @@ SHARED_FUNCTION int slab_floats(Tile t) { return panel_floats(t, t.rows) + panel
 
 // The images under a convolution, seen as a matrix with a row for each pixel of the result and a column for each
 // weight of a filter.
-typedef struct {
+typedef struct Patches {
   Divisor channels, span;  // span is the number of weights in one row of a filter
   Divisor taps;            // pixels in a filter
   unsigned height, width, top, left;
@@ -266,7 +268,7 @@ typedef struct {
 } Patches;
 
 // [m, n] = a [m, k] · b [k, n], a block for each tile and split.
-typedef struct {
+typedef struct Product {
   POINTER(const float) a;
   POINTER(const float) b;
   unsigned m, n, k;
@@ -282,14 +284,14 @@ typedef struct {
   POINTER(float) partials;
 } Product;
 
-typedef struct {
+typedef struct LayerArgs {
   Product product;
   Layer layer;
 } LayerArgs;
 
 // The product is the gradient of weights, and the sums of b's columns are that of bias. It goes to out if there is
 // one, and otherwise straight to the optimizer.
-typedef struct {
+typedef struct GradientArgs {
   Product product;
   POINTER(float) out;
   Optimizer optimizer;
@@ -298,14 +300,25 @@ typedef struct {
 
 // ---- Fused steps ----
 
-typedef struct {
+// A convolution of few channels with 2 × 2 pooling, a block for each band of an image.
+typedef struct DirectArgs {
+  Product product;
+  Layer layer;
+  Divisor bands;       // to an image
+  unsigned band_rows;  // of windows
+  Divisor pitch;       // floats in a line of the band in shared memory
+  unsigned band_size;  // floats in all its lines
+  Divisor jobs;        // into which a window's work is cut
+} DirectArgs;
+
+typedef struct HeadLayer {
   POINTER(const float) weights;
   unsigned inputs, outputs;
   unsigned place;  // of the outputs in shared memory
   Layer layer;
 } HeadLayer;
 
-typedef struct {
+typedef struct HeadArgs {
   POINTER(const float) in;
   Layer below;  // the layer that made `in`, with a null gradient if there is none
   int count;
@@ -316,19 +329,21 @@ typedef struct {
   BatchArgs next;
 } HeadArgs;
 
-typedef struct {
-  unsigned ends[kLayersPerUpdate];  // the block after each layer's last; those after them all take the tally
-  GradientArgs layers[kLayersPerUpdate];
+enum { kDenseJob, kConvJob, kSumJob };
+
+typedef struct UpdateLayersArgs {
+  unsigned ends[kUpdateJobs];  // the block after each job's last; those after them all take the tally
+  int kinds[kUpdateJobs];
+  GradientArgs layers[kUpdateJobs];
   TallyArgs tally;
 } UpdateLayersArgs;
 
 // Places in the shared memory of a block of the persistent kernel, in floats. linear.cu describes each.
-typedef struct {
-  unsigned inputs, weights, first, second, rates, decays, logits, rows, labels, pace, totals;
-  unsigned gradients, losses, partials, end;
+typedef struct LinearLayout {
+  unsigned inputs, weights, first, second, rates, decays, rows, labels, pace, totals, partials, gradients, end;
 } LinearLayout;
 
-typedef struct {
+typedef struct LinearArgs {
   Order order;
   Dataset inputs;
   POINTER(const float) labels;
@@ -341,8 +356,10 @@ typedef struct {
   unsigned team_size;
   Divisor team_models;    // models to a team
   Divisor feature_quads;  // to a block
-  Divisor row_quads, owned_quads;
+  Divisor row_quads;
+  unsigned owned_rows;  // to a block, in whole quads
+  Divisor owned_cells;  // quads of the gradients that those rows have
   unsigned column_tiles;
   LinearLayout layout;
-  POINTER(float) mail;  // a cooperative grid's: layout.end floats for each block
+  POINTER(float) mail;  // a cooperative grid's: layout.end − layout.partials floats for each block
 } LinearArgs;

@@ -19,6 +19,22 @@ DEVICE Division divide(unsigned n, const Divisor& by) {
   return {quotient, n - quotient * by.value};
 }
 
+// Calls use(i, load(i)) for i from first up to end, with Count loads in flight at once. Unrolling a plain loop does not
+// do that: the compiler keeps each load behind its own test of the end.
+template <int Count, class Load, class Use>
+DEVICE void in_flight(unsigned first, unsigned end, unsigned stride, Load load, Use use) {
+#pragma unroll 1
+  for (; first < end; first += Count * stride) {
+    decltype(load(0)) loaded[Count];
+    UNROLL
+    for (int i = 0; i < Count; i++) loaded[i] = load(first + i * stride < end ? first + i * stride : first);
+    UNROLL
+    for (int i = 0; i < Count; i++) {
+      if (first + i * stride < end) use(first + i * stride, loaded[i]);
+    }
+  }
+}
+
 // Quad is four floats in registers. Index it only in unrolled loops.
 struct Quad {
   float v[4];
@@ -80,7 +96,11 @@ struct Group {
   // Calls step(mask) for each round of a fold, so that several folds can overlap their exchanges.
   template <class Step>
   DEVICE void rounds(Step step) const {
-    for (int mask = lanes / 2; mask > 0; mask /= 2) step(mask);
+    UNROLL
+    for (int mask = 1; mask < kWarpSize; mask *= 2) {
+      if (mask >= lanes) break;
+      step(mask);
+    }
   }
 
   DEVICE float largest(float x) const {

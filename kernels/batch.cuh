@@ -10,27 +10,23 @@ DEVICE unsigned source_row(const Order& order, int64_t step, unsigned i) {
   return order.shuffle ? Key(order.seed, epoch).permute(place, order.rows) : place;
 }
 
-DEVICE float read_element(const Dataset& set, unsigned row, unsigned col) {
+DEVICE float raw_element(const Dataset& set, unsigned row, unsigned col) {
   const size_t i = size_t(row) * set.width + col;
-  const float x = set.bytes ? static_cast<const unsigned char*>(set.data)[i] : static_cast<const float*>(set.data)[i];
-  return fmaf(x, set.scale, set.shift);
+  return set.bytes ? static_cast<const unsigned char*>(set.data)[i] : static_cast<const float*>(set.data)[i];
 }
 
-// Calls use(read), where read(row, col) gives the quad that starts at a multiple of four columns. Columns past the
-// row's end hold some other element. Each form of read is free of branches, so many can be in flight at once.
+// Calls use(read), where read(row) gives a row's quad that starts at col, a multiple of four, before it is scaled.
+// Columns past the row's end hold some other element of it. No form of read has a branch, so many can be in flight.
 template <class Use>
-DEVICE void with_reader(const Dataset& set, Use use) {
+DEVICE void with_reader(const Dataset& set, unsigned col, Use use) {
   const auto vector_reader = [&](auto* elements) {
-    return [&set, elements](unsigned row, unsigned col) {
-      const auto v = load_vector(elements + (size_t(row) * set.width + min(col, set.width - 4)));
-      const Quad x = {float(v.x), float(v.y), float(v.z), float(v.w)};
-      return make_quad([&](int i) { return fmaf(x[i], set.scale, set.shift); });
+    return [&set, start = elements + min(col, set.width - 4)](unsigned row) {
+      const auto v = load_vector(start + size_t(row) * set.width);
+      return Quad{float(v.x), float(v.y), float(v.z), float(v.w)};
     };
   };
   if (set.width % 4 != 0) {
-    use([&](unsigned row, unsigned col) {
-      return make_quad([&](int i) { return read_element(set, row, min(col + i, set.width - 1)); });
-    });
+    use([&](unsigned row) { return make_quad([&](int i) { return raw_element(set, row, min(col + i, set.width - 1)); }); });
   } else if (set.bytes) {
     use(vector_reader(static_cast<const unsigned char*>(set.data)));
   } else {
@@ -86,12 +82,14 @@ DEVICE void gather_batch(const BatchArgs& args, unsigned block) {
   const unsigned source = source_row(args.order, step, row);
   const float label = col == 0 && args.labels ? args.labels[source] : 0.0f;
 
+  const auto scaled = [&](float raw) { return fmaf(raw, args.inputs.scale, args.inputs.shift); };
   Quad x;
   if (args.warp.height == 0) {
-    with_reader(args.inputs, [&](auto read) { x = read(source, col); });
+    with_reader(args.inputs, col, [&](auto read) { x = read(source); });
+    x = make_quad([&](int i) { return scaled(x[i]); });
   } else {
     const Transform transform(args.warp, step, row);
-    const auto original = [&](unsigned i) { return read_element(args.inputs, source, i); };
+    const auto original = [&](unsigned i) { return scaled(raw_element(args.inputs, source, i)); };
     x = make_quad([&](int i) { return transform.sample(min(col + i, width - 1), original); });
   }
   span_at(row, col, width).store(args.out, x);

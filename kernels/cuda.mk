@@ -9,6 +9,7 @@ GOLANGCI_LINT ?= golangci-lint
 cuda_make = $(MAKE) --no-print-directory -f kernels/build.mk CUDA_ROOT="$$root" CUDA_ARCHS='$(CUDA_ARCHS)'
 with_toolkit = root=$$(sh kernels/toolkit.sh) && $(cuda_make)
 with_flags = . build/cuda/env &&
+on_stand_in = LD_LIBRARY_PATH="$(CURDIR)/build/emulator"
 
 .PHONY: gpu cuda-kernels env emulator test-cuda vet-cuda lint-cuda kernel-report
 
@@ -32,7 +33,7 @@ emulator:
 # The tests named TestStandIn… make the driver misbehave, so a real card runs only the others.
 test-cuda:
 	@$(with_toolkit) kernels emulator
-	$(with_flags) LD_LIBRARY_PATH="$(CURDIR)/build/emulator" $(GO) test -tags cuda -count=1 $(TEST_FLAGS) $(CUDA_TESTS)
+	$(with_flags) $(on_stand_in) $(GO) test -tags cuda -count=1 $(TEST_FLAGS) $(CUDA_TESTS)
 	@if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then \
 	    echo 'Again, on the GPU:'; \
 	    $(with_flags) $(GO) test -tags cuda -count=1 -skip '^TestStandIn' $(TEST_FLAGS) $(CUDA_TESTS); \
@@ -44,5 +45,7 @@ vet-cuda: cuda-kernels
 lint-cuda: cuda-kernels
 	$(with_flags) $(GOLANGCI_LINT) run --allow-parallel-runners --build-tags cuda
 
+# Shared memory is sized for each launch, so it is listed with the launches of the benchmarks' workloads.
 kernel-report:
-	@$(with_toolkit) report
+	@$(with_toolkit) kernels emulator >&2 && $(cuda_make) report && echo
+	@$(with_flags) $(on_stand_in) $(GO) test -tags cuda -count=1 -v -run Workloads ./device/cuda | grep -E '^(card|sm_)'

@@ -16,14 +16,42 @@ DEVICE unsigned quads_in(unsigned floats) { return (floats + 3) / 4; }
 // The least power of two that is at least n.
 DEVICE unsigned power_of_two(unsigned n) { return 1u << (32 - __clz(n - 1)); }
 
-// Calls use(read), where read(k, col) gives a quad of row k of the weights, and repeats the row's last past its end.
-// Neither form has a branch, so a loop can keep many reads in flight.
-template <class Use>
-DEVICE void with_weights(const HeadLayer& l, Use use) {
-  if (l.outputs % 4 == 0) return use([&](unsigned k, unsigned col) { return load_quad(l.weights + k * l.outputs + col); });
-  use([&](unsigned k, unsigned col) {
-    return make_quad([&](int i) { return l.weights[k * l.outputs + min(col + i, l.outputs - 1)]; });
+// Reads a quad of a row of weights, repeating the row's last past its end. Neither form has a branch, so many reads
+// can be in flight.
+template <bool InQuads>
+DEVICE Quad read_weights(const HeadLayer& l, unsigned k, unsigned col) {
+  if (InQuads) return load_quad(l.weights + (k * l.outputs + col));
+  return make_quad([&](int i) { return l.weights[k * l.outputs + min(col + i, l.outputs - 1)]; });
+}
+
+// Σ in[k] · weights[k, col…] over every stride-th k from first.
+template <bool InQuads>
+DEVICE Quad column_sums(const HeadLayer& l, const float* in, unsigned first, unsigned stride, unsigned col) {
+  struct Term {
+    float x;
+    Quad w;
+  };
+  Quad sum = {};
+  const auto load = [&](unsigned k) { return Term{in[k], read_weights<InQuads>(l, k, col)}; };
+  in_flight<InQuads ? 16 : 8>(first, l.inputs, stride, load, [&](unsigned, Term t) {
+    sum = make_quad([&](int i) { return fmaf(t.x, t.w[i], sum[i]); });
   });
+  return sum;
+}
+
+// Σ weights[k…, col] · gradient[col] over a lane's share of the columns.
+template <bool InQuads>
+DEVICE Quad row_sums(const HeadLayer& l, const float* gradient, Group group, unsigned k) {
+  Quad sum = {};
+  const auto load = [&](unsigned col) {
+    const Quad g = load_quad(gradient + col);
+    return make_quad([&](int i) {
+      const Quad w = read_weights<InQuads>(l, min(k + i, l.inputs - 1), col);
+      return fmaf(w[3], g[3], fmaf(w[2], g[2], fmaf(w[1], g[1], w[0] * g[0])));
+    });
+  };
+  in_flight<InQuads ? 4 : 1>(4 * group.lane(), l.outputs, 4 * group.lanes, load, [&](unsigned, Quad q) { sum = sum + q; });
+  return sum;
 }
 
 // Neighbouring threads take neighbouring quads of outputs, of which there are at most kBlockThreads, and the rest of
@@ -31,17 +59,8 @@ DEVICE void with_weights(const HeadLayer& l, Use use) {
 DEVICE void forward(const HeadLayer& l, const float* in, float* sums) {
   const Key key = dropout_key(l.layer.dropout);
   const unsigned across = power_of_two(quads_in(l.outputs)), col = 4 * (threadIdx.x & (across - 1));
-  const unsigned parts = kBlockThreads / across;
-  Quad sum = {};
-  if (col < l.outputs) {
-    with_weights(l, [&](auto read) {
-#pragma unroll 8
-      for (unsigned k = threadIdx.x / across; k < l.inputs; k += parts) {
-        const Quad w = read(k, col);
-        sum = make_quad([&](int i) { return fmaf(in[k], w[i], sum[i]); });
-      }
-    });
-  }
+  const unsigned first = col < l.outputs ? threadIdx.x / across : l.inputs, parts = kBlockThreads / across;
+  Quad sum = l.outputs % 4 == 0 ? column_sums<true>(l, in, first, parts, col) : column_sums<false>(l, in, first, parts, col);
   for (unsigned mask = across; mask < kWarpSize; mask *= 2) {
     sum = make_quad([&](int i) { return sum[i] + exchange(sum[i], mask); });
   }
@@ -54,7 +73,7 @@ DEVICE void forward(const HeadLayer& l, const float* in, float* sums) {
     for (unsigned part = 1; part < kWarps; part++) {
       if (part * stride < kBlockThreads) sum = sum + load_quad(sums + 4 * part * stride + col);
     }
-    const Quad out = finish_layer(l.layer, key, blockIdx.x, col, l.outputs, [&](unsigned) { return sum; });
+    const Quad out = finish_layer(l.layer, key, blockIdx.x, col, l.outputs, 1, [&](unsigned) { return sum; });
     store_quad(shared_memory() + l.place + col, make_quad([&](int i) { return col + i < l.outputs ? out[i] : 0.0f; }));
   }
   sync_block();
@@ -64,12 +83,13 @@ DEVICE void forward(const HeadLayer& l, const float* in, float* sums) {
 DEVICE void score(const ScoreArgs& args, int label, float* logits) {
   if (threadIdx.x < kWarpSize) {
     const Group group{args.objective.lanes};
-    const int outputs = args.objective.outputs, count = group.number(threadIdx.x) == 0 ? outputs : 0;
-    const RowLoss loss(args.objective, count, label, [&](int c) { return logits[c]; });
-    each_column(group, count, [&](int c) {
-      args.gradient[blockIdx.x * outputs + c] = logits[c] = loss.gradient(c, logits[c], args.scale);
+    const auto logit = [&](unsigned c) { return logits[c]; };
+    with_row(group, args.objective.outputs, group.number(threadIdx.x) == 0, logit, [&](const auto& row) {
+      const RowLoss loss(args.objective, label, row);
+      float* gradient = args.gradient + blockIdx.x * args.objective.outputs;
+      row.each([&](int c, float z) { gradient[c] = logits[c] = loss.gradient(c, z, args.scale); });
+      if (threadIdx.x == 0) args.loss[blockIdx.x] = loss.value();
     });
-    if (threadIdx.x == 0) args.loss[blockIdx.x] = loss.value();
   }
   sync_block();
 }
@@ -81,17 +101,7 @@ DEVICE void backward(const HeadLayer& l, const Layer& below, float* in) {
   const Group group{int(min(power_of_two(quads_in(l.outputs)), 8u))};
   for (unsigned first = 0; first < l.inputs; first += 4 * group.number(kBlockThreads)) {
     const unsigned k = first + 4 * group.number(threadIdx.x);
-    Quad sum = {};
-    with_weights(l, [&](auto read) {
-#pragma unroll 2
-      for (unsigned col = 4 * group.lane(); col < (k < l.inputs ? l.outputs : 0); col += 4 * group.lanes) {
-        const Quad g = load_quad(gradient + col);
-        sum = make_quad([&](int i) {
-          const Quad w = read(min(k + i, l.inputs - 1), col);
-          return fmaf(w[3], g[3], fmaf(w[2], g[2], fmaf(w[1], g[1], fmaf(w[0], g[0], sum[i]))));
-        });
-      }
-    });
+    Quad sum = l.outputs % 4 == 0 ? row_sums<true>(l, gradient, group, k) : row_sums<false>(l, gradient, group, k);
     group.sum(sum);
     if (k < l.inputs && group.lane() == 0) {
       const Quad g = unwind_layer(below, key, span_at(blockIdx.x, k, l.inputs), sum, load_quad(in + k));

@@ -29,6 +29,18 @@ DEVICE void store_vector(float* to, float4 value) { *reinterpret_cast<float4*>(t
 
 DEVICE void sync_block() { __syncthreads(); }
 
+// A barrier for the block's first threads alone, in whole warps.
+template <int Threads>
+DEVICE void sync_first() {
+  asm volatile("barrier.sync 1, %0;" ::"n"(Threads) : "memory");
+}
+
+// Gives x, in a way that makes the compiler keep it in a register and not work it out again inside a loop.
+DEVICE unsigned kept(unsigned x) {
+  asm volatile("" : "+r"(x));
+  return x;
+}
+
 // Gives the value of the lane whose number differs by the bits of mask. The whole warp calls it.
 template <class T>
 DEVICE T exchange(T value, int mask) {
@@ -42,7 +54,8 @@ DEVICE float quick_sqrt(float x) {
   return x;
 }
 
-// Asynchronous copies from global to shared memory, of one float or four. A copy that is not wanted writes zeros.
+// Asynchronous copies from global to shared memory, of one float or four. A copy that is not wanted writes zeros,
+// and does not read its source, which may be any address.
 // commit_copies closes a group, and await_copies waits until at most `pending` of the thread's groups, from 0 to 2,
 // are unfinished. Before sm_80 a copy happens at once.
 #if __CUDA_ARCH__ >= 800
@@ -87,15 +100,22 @@ DEVICE void sync_grid() { cooperative_groups::this_grid().sync(); }
 
 #if HAS_CLUSTERS
 
-// The two halves of a barrier for the cluster. What a thread wrote before it arrived, every thread sees after it waits.
-DEVICE void arrive_cluster() { __cluster_barrier_arrive(); }
-DEVICE void await_cluster() { __cluster_barrier_wait(); }
+// The two halves of a barrier for the cluster. What a thread wrote to its own block's shared memory before it arrived,
+// every thread sees after it waits. The ordinary arrival would order global memory too, with a fence for the whole
+// card; the narrow fence came with CUDA 12.8.
+DEVICE void arrive_cluster() {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::: "memory");
+#else
+  asm volatile("barrier.cluster.arrive;" ::: "memory");
+#endif
+}
 
-// Stores to the same place in the shared memory of another block of the cluster, which must be running.
-DEVICE void store_remote(float* place, unsigned rank, float value) {
-  unsigned address = __cvta_generic_to_shared(place);
-  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
-  asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(address), "f"(value) : "memory");
+DEVICE void await_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+// The shared memory of a block of the cluster, which must still be running when it is read.
+DEVICE const float* remote_memory(unsigned rank) {
+  return static_cast<const float*>(__cluster_map_shared_rank(shared_memory(), rank));
 }
 
 #endif

@@ -6,7 +6,10 @@ package kernels
 
 import "embed"
 
-//go:embed fatbin/*.fatbin
+// The header is here because package cuda includes it, and Go's build cache does not follow an
+// include to another folder.
+//
+//go:embed fatbin/*.fatbin arguments.h
 var fatbins embed.FS
 
 // Image returns the fatbin of a family: the kernels of the file with that name and ".cu".

@@ -65,6 +65,7 @@ struct Winners {
 
   template <class At>
   DEVICE Winners(unsigned count, At at) : values(at(0)) {
+    UNROLL
     for (unsigned place = 1; place < count; place++) {
       const Quad x = at(place);
       UNROLL
@@ -85,14 +86,13 @@ DEVICE void unpool(const Pooling& p, float* out, Span span, Quad g, Quad winners
   }
 }
 
-// Finishes a quad of a layer's output, and stores and returns it. at(place) gives the product's sums at each place of
-// its pooling window.
+// Finishes a quad of a layer's output, and stores and returns it. at(place) gives the product's sums at each of the
+// places of its pooling window.
 template <class At>
-DEVICE Quad finish_layer(const Layer& layer, Key key, unsigned row, unsigned col, unsigned cols, At at) {
+DEVICE Quad finish_layer(const Layer& layer, Key key, unsigned row, unsigned col, unsigned cols, unsigned places, At at) {
   const Span span = span_at(row, col, cols);
   const Quad bias = layer.bias ? span_at(0, col, cols).load(layer.bias) : Quad{};
-  const unsigned size = layer.pooling.size.value;
-  const Winners winners(size * size, [&](unsigned place) { return at(place) + bias; });
+  const Winners winners(places, [&](unsigned place) { return at(place) + bias; });
   const Quad out = drop(layer.dropout, key, span, activate(layer.activation, winners.values));
   if (layer.winners) span.store(layer.winners, winners.places);
   span.store(layer.out, out);

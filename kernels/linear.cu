@@ -4,26 +4,25 @@
 // those columns of the batch, and their weights and optimizer state. The bias is the weight of one more feature that
 // is always 1. Each block also owns a few rows of the batch. A step is:
 //
-//   1. Each block multiplies its slice, and posts these partial logits to the rows' owners.   Team barrier.
-//   2. Each owner adds them up, scores its rows, and posts their gradients to the whole team.  Team barrier.
-//   3. Each block multiplies its slice by the gradients, and updates its weights.             Block barrier.
+//   1. Each block multiplies its slice, and posts these partial logits.                         Team barrier.
+//   2. Each block adds up the team's partial logits for its rows, and posts their gradients.    Team barrier.
+//   3. Each block collects all the gradients, multiplies its slice by them, and updates.        Block barrier.
 //
-// Half the threads do that work. The other half load the next batch during 1 and 2, and choose the rows of the batch
-// after it during 3.
+// A block posts only to its own memory and reads that of the others, so a cluster's barrier needs no costly fence.
+// Half the threads do that work. The other half choose the next batch's rows during 1, and load it during 3, since the
+// first product leaves them no time to issue instructions and the second barrier does.
 //
 // Shared memory, where a column is one output of one model:
 //
 //   inputs                  [2][row quads][4 rows × slice + 4]   this batch and the next
 //   weights, first, second  [columns][pitch]
 //   rates, decays           [columns]
-//   logits                  [owned quads][columns][4]
-//   rows                    [batch]                              of the data set, for the batch to load next
+//   rows                    [batch]                              of the data set, for the next batch
 //   labels                  [2][batch]
-//   pace                    [2]
+//   pace                    [1]
 //   totals                  [models]
-//   partials                [team][owned quads][columns][4]      posted in 1
-//   gradients               [row quads][columns][4]              posted in 2
-//   losses                  [batch][models]                      posted in 2, to the first block
+//   partials                [row quads][columns + models][4]     posted in 1
+//   gradients               [row quads][columns + models][4]     posted in 2, with each model's losses after them
 #include "batch.cuh"
 #include "loss.cuh"
 #include "optimizer.cuh"
@@ -31,54 +30,48 @@
 constexpr int kWorkers = kLinearWorkers, kLoaders = kLinearWorkers, kThreads = kWorkers + kLoaders;
 constexpr int kColumnTile = kLinearColumnTile;
 
-// A team posts to places of the layout, and meets at barriers that come in two halves, so that a thread can work
-// between them. This team is one block.
+// A team's blocks post to their outboxes, and read each other's after a barrier. That comes in two halves, so that a
+// thread can work between them. This team is one block.
 struct BlockTeam {
+  static constexpr bool kPostsInPlace = true;  // whether an outbox is the block's shared memory
+
   DEVICE explicit BlockTeam(const LinearArgs&) {}
   DEVICE unsigned size() const { return 1; }
-  DEVICE void post(unsigned place, unsigned, float x) const { shared_memory()[place] = x; }
-  DEVICE void post_to_all(unsigned place, float x) const { post(place, 0, x); }
-  DEVICE const float* mail() const { return shared_memory(); }
-  DEVICE void arrive() const {}
-  DEVICE void await() const { sync_block(); }
-  DEVICE void collect(unsigned, unsigned) const {}
+  DEVICE float* outbox() const { return shared_memory(); }
+  DEVICE const float* outbox_of(unsigned) const { return shared_memory(); }
+  DEVICE void arrive() const { sync_block(); }
+  DEVICE void await() const {}
 };
 
 // Blocks of a cooperative grid, which post through global memory. All the grid's teams share its barrier.
-struct GridTeam {
-  const LinearArgs& args;
+class GridTeam {
+ public:
+  static constexpr bool kPostsInPlace = false;
 
-  DEVICE explicit GridTeam(const LinearArgs& args) : args(args) {}
-  DEVICE unsigned size() const { return args.team_size; }
-  DEVICE float* mailbox(unsigned rank) const { return args.mail + (blockIdx.x / size() * size() + rank) * args.layout.end; }
-  DEVICE void post(unsigned place, unsigned rank, float x) const { mailbox(rank)[place] = x; }
-  DEVICE void post_to_all(unsigned place, float x) const { post(place, 0, x); }
-  DEVICE const float* mail() const { return args.mail + blockIdx.x * args.layout.end; }
-  DEVICE void arrive() const {}
-  DEVICE void await() const { sync_grid(); }
+  DEVICE explicit GridTeam(const LinearArgs& args)
+      : size_(args.team_size),
+        pitch_(args.layout.end - args.layout.partials),
+        first_(args.mail + blockIdx.x / size_ * size_ * pitch_ - args.layout.partials),
+        own_(outbox_of(blockIdx.x % size_)) {}
 
-  // Brings what was posted to all, between two places, to shared memory.
-  DEVICE void collect(unsigned from, unsigned to) const {
-    for (unsigned i = from + 4 * threadIdx.x; i < to; i += 4 * kThreads) {
-      store_quad(shared_memory() + i, load_quad(mailbox(0) + i));
-    }
-    sync_block();
-  }
+  DEVICE unsigned size() const { return size_; }
+  DEVICE float* outbox() const { return own_; }
+  DEVICE float* outbox_of(unsigned rank) const { return first_ + rank * pitch_; }
+  DEVICE void arrive() const { sync_grid(); }
+  DEVICE void await() const {}
+
+ private:
+  unsigned size_, pitch_;
+  float *first_, *own_;
 };
 
 #if HAS_CLUSTERS
-// A cluster, whose blocks post straight to each other's shared memory.
+// A cluster, whose blocks read each other's shared memory.
 template <int Size>
 struct ClusterTeam : BlockTeam {
   using BlockTeam::BlockTeam;
   DEVICE unsigned size() const { return Size; }
-  DEVICE void post(unsigned place, unsigned rank, float x) const { store_remote(shared_memory() + place, rank, x); }
-
-  DEVICE void post_to_all(unsigned place, float x) const {
-    UNROLL
-    for (int rank = 0; rank < Size; rank++) post(place, rank, x);
-  }
-
+  DEVICE const float* outbox_of(unsigned rank) const { return remote_memory(rank); }
   DEVICE void arrive() const { arrive_cluster(); }
   DEVICE void await() const { await_cluster(); }
 };
@@ -98,28 +91,25 @@ class Trainer {
   DEVICE void run() {
     const int64_t first_step = *args_.order.step;
     const bool worker = threadIdx.x < kWorkers;
-    for (unsigned i = 4 * threadIdx.x; i < at_.partials; i += 4 * kThreads) store_quad(shared(i), {});
+    for (unsigned i = 4 * threadIdx.x; i < at_.end; i += 4 * kThreads) store_quad(shared(i), {});
     sync_block();
     move_state<true>();
-    if (!worker) choose_rows(first_step);
 
-    // Round −1 only loads the first batch. Its barriers also see that the whole team is running before any post.
-    team_.arrive();
-    team_.await();
-    for (int round = -1; round < args_.steps; round++) {
+    // Round −1 only loads the first batch, and the last only tallies the step before. The barriers of those two rounds
+    // also see that the whole team is running whenever one block reads another's memory.
+    for (int round = -1; round <= args_.steps; round++) {
       const int64_t step = first_step + round;
-      const bool works = worker && round >= 0, loads = !worker && round + 1 < args_.steps;
+      const bool works = worker && round >= 0 && round < args_.steps, loads = !worker && round + 1 < args_.steps;
       if (works) post_partial_logits(round % 2);
+      if (!worker) prepare(step, round > 0 && rank_ == 0);
       team_.arrive();
-      if (loads) load_batch((round + 1) % 2);
       team_.await();
       if (works) post_gradients(round % 2);
       team_.arrive();
+      if (loads) load_batch((round + 1) % 2);
       team_.await();
-      team_.collect(at_.gradients, at_.partials);
+      if (works) collect_gradients();
       if (works) update_weights(round % 2);
-      if (loads) prepare_step(step + 1, (round + 1) % 2);
-      if (!worker && round >= 0 && rank_ == 0) tally(step);
       sync_block();
     }
     move_state<false>();
@@ -140,11 +130,12 @@ class Trainer {
   DEVICE float* inputs(int buffer) const { return shared(at_.inputs + buffer * args_.row_quads.value * input_pitch()); }
 
   DEVICE unsigned* rows() const { return reinterpret_cast<unsigned*>(shared(at_.rows)); }
-  DEVICE Pace* paces() const { return reinterpret_cast<Pace*>(shared(at_.pace)); }
+  DEVICE Pace& pace() const { return *reinterpret_cast<Pace*>(shared(at_.pace)); }
   DEVICE Totals* totals() const { return reinterpret_cast<Totals*>(shared(at_.totals)); }
 
-  // The place of a row and a column in an array [quads][columns][4].
-  DEVICE unsigned cell(unsigned row, unsigned column) const { return (row / 4 * columns() + column) * 4 + row % 4; }
+  // The place of a row and a column among the partials or the gradients.
+  DEVICE unsigned cells_across() const { return columns() + args_.team_models.value; }
+  DEVICE unsigned cell(unsigned row, unsigned column) const { return (row / 4 * cells_across() + column) * 4 + row % 4; }
 
   // Copies the weights, their state and the totals to shared memory, or back.
   template <bool In>
@@ -170,46 +161,39 @@ class Trainer {
     }
   }
 
-  DEVICE void choose_rows(int64_t step) const {
-    for (unsigned i = loader(); i < batch(); i += kLoaders) rows()[i] = source_row(args_.order, step, i);
-  }
-
-  // Makes ready for a step whose batch has been loaded.
-  DEVICE void prepare_step(int64_t step, int buffer) const {
-    choose_rows(step + 1);
-    if (loader() == kLoaders - kWarpSize - 1) paces()[buffer] = Pace(args_.optimizer, step);
-  }
-
-  // The loaders' last warps are the likeliest to have no rows to choose.
-  DEVICE void tally(int64_t step) const {
+  // The loaders find a step's pace and the next one's rows, and tally the one before. Their last warps are the
+  // likeliest to have no rows to choose.
+  DEVICE void prepare(int64_t step, bool tallies) const {
     constexpr int kWarps = kLoaders / kWarpSize;
-    for (unsigned model = kWarps - 1 - loader() / kWarpSize; model < models_; model += kWarps) {
-      add_to_totals(totals()[model], shared(at_.losses + model), nullptr, batch(), args_.team_models.value, step);
+    for (unsigned i = loader(); i < batch(); i += kLoaders) rows()[i] = source_row(args_.order, step + 1, i);
+    if (loader() == kLoaders / 2) pace() = Pace(args_.optimizer, step);
+    for (unsigned model = kWarps - 1 - loader() / kWarpSize; tallies && model < models_; model += kWarps) {
+      add_to_totals(totals()[model], batch(), step - 1, [&](unsigned row) {
+        return Outcome{*shared(at_.gradients + cell(row, columns() + model)), 0};
+      });
     }
   }
 
+  // A loader keeps to one quad of features and goes down the rows. Past the last feature its scale is 0, and its shift
+  // is 1 for the bias.
   DEVICE void load_batch(int buffer) const {
-    constexpr int kInFlight = 6;
-    const unsigned quads = batch() * args_.feature_quads.value, width = args_.inputs.width;
+    const Dataset& set = args_.inputs;
+    const Division seat = divide(loader(), args_.feature_quads);
+    const unsigned down = max(divide(kLoaders, args_.feature_quads).quotient, 1u);
     float* labels = shared(at_.labels + buffer * batch());
     const float first_label = args_.labels[rows()[min(loader(), batch() - 1)]];  // used last, so as not to wait for it
-    with_reader(args_.inputs, [&](auto read) {
-      for (unsigned first = loader(); first < quads; first += kInFlight * kLoaders) {
-        Quad x[kInFlight];
-        Division place[kInFlight];
-        UNROLL
-        for (int i = 0; i < kInFlight; i++) {
-          place[i] = divide(min(first + i * kLoaders, quads - 1), args_.feature_quads);
-          x[i] = read(rows()[place[i].quotient], rank_ * slice() + 4 * place[i].remainder);
-        }
-        UNROLL
-        for (int i = 0; i < kInFlight; i++) {
-          const unsigned row = place[i].quotient, k = 4 * place[i].remainder, feature = rank_ * slice() + k;
-          const Quad padded = make_quad([&](int e) { return feature + e < width ? x[i][e] : feature + e == width; });
-          if (first + i * kLoaders < quads) store_quad(inputs(buffer) + row * slice() + row / 4 * 4 + k, padded);
-        }
-      }
-    });
+
+    for (unsigned k = 4 * seat.remainder; k < slice() && seat.quotient < down; k += 4 * kLoaders) {
+      const unsigned feature = rank_ * slice() + k;
+      const Quad scale = make_quad([&](int i) { return feature + i < set.width ? set.scale : 0.0f; });
+      const Quad shift = make_quad([&](int i) { return feature + i < set.width ? set.shift : float(feature + i == set.width); });
+      with_reader(set, feature, [&](auto read) {
+        in_flight<7>(seat.quotient, batch(), down, [&](unsigned row) { return read(rows()[row]); }, [&](unsigned row, Quad raw) {
+          const Quad x = make_quad([&](int i) { return fmaf(raw[i], scale[i], shift[i]); });
+          store_quad(inputs(buffer) + row * slice() + row / 4 * 4 + k, x);
+        });
+      });
+    }
     if (loader() < batch()) labels[loader()] = first_label;
     for (unsigned i = loader() + kLoaders; i < batch(); i += kLoaders) labels[i] = args_.labels[rows()[i]];
   }
@@ -217,15 +201,16 @@ class Trainer {
   // The product under both 1 and 3. Forward it gives rows × columns, summing over features with the weights.
   // Otherwise it gives features × columns, summing over rows with the gradients.
   //
-  // Four lanes, eight apart, share a tile of 4 lines × kColumnTile columns, and take its quads of terms in turn.
-  // They then trade sums until each holds one line, and call use(line, column, sum) for its columns.
+  // Four lanes, eight apart, share a tile of 4 lines × kColumnTile columns, and take its quads of terms in turn. They
+  // then trade sums until each holds one line, and call use(line, first column, sums). A tile's columns are
+  // column_tiles apart.
   template <bool Forward, class Use>
   DEVICE void multiply(int buffer, Use use) const {
     const Divisor& lines = Forward ? args_.row_quads : args_.feature_quads;
     const unsigned terms = (Forward ? args_.feature_quads : args_.row_quads).value;
     const unsigned across = args_.column_tiles, tiles = lines.value * across;
     const unsigned lane = threadIdx.x % kWarpSize, part = lane / 8;
-    const unsigned x_step = Forward ? 4 : input_pitch(), y_step = Forward ? 4 : 4 * columns();
+    const unsigned x_step = Forward ? 4 : input_pitch(), y_step = Forward ? 4 : 4 * cells_across();
     const unsigned y_pitch = Forward ? weight_pitch() : 4;
 
     for (unsigned first = threadIdx.x / kWarpSize * 8; first < tiles; first += kWorkers / 4) {
@@ -269,48 +254,63 @@ class Trainer {
 
   DEVICE void post_partial_logits(int buffer) const {
     multiply<true>(buffer, [&](unsigned row, unsigned column, const float(&sums)[kColumnTile]) {
-      const Division owner = divide(row / 4, args_.owned_quads);
-      const unsigned place = at_.partials + cell(4 * (rank_ * args_.owned_quads.value + owner.remainder) + row % 4, column);
+      float* posted = team_.outbox() + at_.partials + cell(row, column);
       UNROLL
-      for (int j = 0; j < kColumnTile; j++) team_.post(place + 4 * j * args_.column_tiles, owner.quotient, sums[j]);
+      for (int j = 0; j < kColumnTile; j++) posted[4 * j * args_.column_tiles] = sums[j];
     });
   }
 
-  // A group of lanes takes each model on each of the block's rows. A lane reads only the logits that it wrote.
+  // The team's sum of the partial logits in a cell.
+  DEVICE float logit_at(unsigned place) const {
+    float sum = 0;
+    const auto load = [&](unsigned rank) { return team_.outbox_of(rank)[at_.partials + place]; };
+    in_flight<16>(0, team_.size(), 1, load, [&](unsigned, float partial) { sum += partial; });
+    return sum;
+  }
+
+  // A group of lanes takes each model on each of the block's rows.
   DEVICE void post_gradients(int buffer) const {
     const Objective& objective = args_.objective;
     const Group group{objective.lanes};
-    const unsigned owned = 4 * args_.owned_quads.value, items = owned * args_.team_models.value;
+    const unsigned owned = args_.owned_rows, items = owned * args_.team_models.value;
     const unsigned warp_start = threadIdx.x / kWarpSize * kWarpSize;
     for (unsigned first = 0; first + group.number(warp_start) < items; first += group.number(kWorkers)) {
       const Division item = divide(first + group.number(threadIdx.x), args_.team_models);
-      const unsigned row = rank_ * owned + item.quotient, model = item.remainder, column = model * objective.outputs;
+      const unsigned row = rank_ * owned + item.quotient, model = item.remainder;
       const bool active = item.quotient < owned && row < batch() && model < models_;
-      const int count = active ? objective.outputs : 0;
+      const unsigned start = cell(row, model * objective.outputs), count = active ? objective.outputs : 0;
       const int label = active ? int(*shared(at_.labels + buffer * batch() + row)) : -1;
 
-      const unsigned start = cell(item.quotient, column);
-      float* logits = shared(at_.logits + start);
-#pragma unroll 1
-      for (int c = group.lane(); c < count; c += group.lanes) {
-        const float* partial = team_.mail() + at_.partials + start + 4 * c;
-        float sum = 0;
-#pragma unroll 16
-        for (unsigned rank = 0; rank < team_.size(); rank++) sum += partial[rank * owned * columns()];
-        logits[4 * c] = sum;
+      // A lane with several logits keeps them where their gradients will go.
+      float* kept_logits = shared(at_.gradients + start);
+      const bool several = objective.outputs > group.lanes;
+      if (several) {
+        const auto load = [&](unsigned c) { return logit_at(start + 4 * c); };
+        in_flight<1>(group.lane(), count, group.lanes, load, [&](unsigned c, float z) { kept_logits[4 * c] = z; });
       }
-      const RowLoss loss(objective, count, label, [&](int c) { return logits[4 * c]; });
-#pragma unroll 1
-      for (int c = group.lane(); c < count; c += group.lanes) {
-        team_.post_to_all(at_.gradients + cell(row, column + c), loss.gradient(c, logits[4 * c], args_.scale));
-      }
-      if (active && group.lane() == 0) team_.post(at_.losses + row * args_.team_models.value + model, 0, loss.value());
+      const auto logit = [&](unsigned c) { return several ? kept_logits[4 * c] : logit_at(start + 4 * c); };
+      with_row(group, objective.outputs, active, logit, [&](const auto& share) {
+        const RowLoss loss(objective, label, share);
+        float* posted = team_.outbox() + at_.gradients;
+        share.each([&](int c, float z) { posted[start + 4 * c] = loss.gradient(c, z, args_.scale); });
+        if (active && group.lane() == 0) posted[cell(row, columns() + model)] = loss.value();
+      });
     }
+  }
+
+  DEVICE void collect_gradients() const {
+    if (team_.size() == 1) return;
+    const auto owner = [&](unsigned quad) { return divide(quad, args_.owned_cells).quotient; };
+    const auto load = [&](unsigned quad) { return load_quad(team_.outbox_of(owner(quad)) + at_.gradients + 4 * quad); };
+    in_flight<2>(threadIdx.x, args_.row_quads.value * cells_across(), kWorkers, load, [&](unsigned quad, Quad g) {
+      if (!Team::kPostsInPlace || owner(quad) != rank_) store_quad(shared(at_.gradients + 4 * quad), g);
+    });
+    sync_first<kWorkers>();
   }
 
   DEVICE void update_weights(int buffer) const {
     const Optimizer& optimizer = args_.optimizer;
-    const Pace pace = paces()[buffer];
+    const Pace pace = this->pace();
     multiply<false>(buffer, [&](unsigned k, unsigned first_column, const float(&gradients)[kColumnTile]) {
       if (rank_ * slice() + k > args_.inputs.width) return;
       // All are read before any is written, so that the five updates overlap. Spare columns are updated to no effect.

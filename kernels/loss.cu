@@ -3,19 +3,15 @@
 
 KERNEL(softmax, SoftmaxArgs, kBlockThreads, 1) {
   const Group group{args.lanes};
-  const unsigned row = group.number(thread_number());
-  const int count = row < args.rows ? args.cols : 0;
-  const float* __restrict__ x = args.x + row * count;
-  float* __restrict__ out = args.out + row * count;
-
-  const float largest = largest_logit(group, count, [&](int c) { return x[c]; });
-  float total = 0;
-  each_column(group, count, [&](int c) { total += expf(x[c] - largest); });
-  group.sum(total);
-  const float log_total = logf(total), share = quick_divide(1.0f, total);
-  each_column(group, count, [&](int c) {
-    const float d = x[c] - largest;
-    out[c] = args.log ? d - log_total : expf(d) * share;
+  const unsigned number = group.number(thread_number()), start = number * args.cols;
+  const auto logit = [&](unsigned c) { return args.x[start + c]; };
+  with_row(group, args.cols, number < args.rows, logit, [&](const auto& row) {
+    const float largest = largest_logit(row);
+    float total = 0;
+    row.each([&](int, float z) { total += expf(z - largest); });
+    group.sum(total);
+    const float log_total = logf(total), share = quick_divide(1.0f, total);
+    row.each([&](int c, float z) { args.out[start + c] = args.log ? z - largest - log_total : expf(z - largest) * share; });
   });
 }
 

@@ -1,51 +1,73 @@
 // Softmax, cross-entropy and its gradient, accuracy, and the running totals.
 //
-// A group of lanes shares one row of logits. Each function that takes a group is called by the whole warp, and a
-// group with no row passes a count of 0.
+// A group of lanes shares one row of logits. Whatever takes a row is called by the whole warp, and a group with no row
+// has one of no columns.
 #pragma once
 
 #include "layer.cuh"
 
-// Calls visit(c) for this lane's share of a row's columns.
-template <class Visit>
-DEVICE void each_column(Group group, int count, Visit visit) {
-#pragma unroll 4
-  for (int c = group.lane(); c < count; c += group.lanes) visit(c);
+// A lane's share of a row: each(visit) calls visit(c, z) for each of its columns and their logits.
+template <class Logit>
+struct RowShare {
+  Group group;
+  unsigned count;
+  Logit logit;
+
+  template <class Visit>
+  DEVICE void each(Visit visit) const {
+    in_flight<4>(group.lane(), count, group.lanes, logit, visit);
+  }
+};
+
+// The same for a row with no more columns than lanes, which is read once and takes no loops.
+struct ShortRowShare {
+  Group group;
+  unsigned count;
+  float logit;
+
+  template <class Visit>
+  DEVICE void each(Visit visit) const {
+    if (unsigned(group.lane()) < count) visit(group.lane(), logit);
+  }
+};
+
+// Calls use with this lane's share of a row, of which logit(c) gives each column.
+template <class Logit, class Use>
+DEVICE void with_row(Group group, int cols, bool active, Logit logit, Use use) {
+  const unsigned count = active ? cols : 0;
+  if (cols > group.lanes) return use(RowShare<Logit>{group, count, logit});
+  use(ShortRowShare{group, count, unsigned(group.lane()) < count ? logit(group.lane()) : 0.0f});
 }
 
-template <class Logit>
-DEVICE float largest_logit(Group group, int count, Logit logit) {
+template <class Row>
+DEVICE float largest_logit(const Row& row) {
   float largest = -INFINITY;
-  each_column(group, count, [&](int c) { largest = fmaxf(largest, logit(c)); });
-  return group.largest(largest);
+  row.each([&](int, float z) { largest = fmaxf(largest, z); });
+  return row.group.largest(largest);
 }
 
 // The cross-entropy of one row.
 class RowLoss {
  public:
-  template <class Logit>
-  DEVICE RowLoss(const Objective& objective, int count, int label, Logit logit)
+  template <class Row>
+  DEVICE RowLoss(const Objective& objective, int label, const Row& row)
       : objective_(objective), labelled_(label >= 0), own_(objective.outputs == 1 ? label - 1 : label) {
-    const Group group{objective.lanes};
     weight_ = objective.weights && labelled_ ? objective.weights[label] : 1.0f;
     loss_ = 0;
     if (objective.sigmoid) {
-      each_column(group, count, [&](int c) {
-        const float z = logit(c);
-        loss_ += fmaf(-target(c), z, fmaxf(z, 0.0f)) + log1pf(expf(-fabsf(z)));
-      });
-      group.sum(loss_);
+      row.each([&](int c, float z) { loss_ += fmaf(-target(c), z, fmaxf(z, 0.0f)) + log1pf(expf(-fabsf(z))); });
+      row.group.sum(loss_);
       return;
     }
     // The targets add up to 1, so the loss is log Σ exp(d) − Σ t·d, where d is each logit less the largest.
-    largest_ = largest_logit(group, count, logit);
+    largest_ = largest_logit(row);
     float total = 0;
-    each_column(group, count, [&](int c) {
-      const float d = logit(c) - largest_, t = target(c);
+    row.each([&](int c, float z) {
+      const float d = z - largest_, t = target(c);
       total += expf(d);
       if (t > 0) loss_ = fmaf(-t, d, loss_);
     });
-    group.sum(total, loss_);
+    row.group.sum(total, loss_);
     loss_ += logf(total);
     share_ = quick_divide(1.0f, total);
   }
@@ -68,17 +90,15 @@ class RowLoss {
 };
 
 // Whether the first largest logit is the label's. A row with a NaN is never right.
-template <class Logit>
-DEVICE bool is_hit(const Objective& objective, int count, int label, Logit logit) {
-  const Group group{objective.lanes};
-  const float largest = largest_logit(group, count, logit);
-  int choice = objective.outputs;
-  each_column(group, count, [&](int c) {
-    const float z = logit(c);
-    if (z == largest) choice = min(choice, objective.outputs == 1 ? int(z > 0) : c);
+template <class Row>
+DEVICE bool is_hit(int outputs, int label, const Row& row) {
+  const float largest = largest_logit(row);
+  int choice = outputs + 1;
+  row.each([&](int c, float z) {
+    if (z == largest) choice = min(choice, outputs == 1 ? int(z > 0) : c);
     if (z != z) choice = -1;
   });
-  group.rounds([&](int mask) { choice = min(choice, exchange(choice, mask)); });
+  row.group.rounds([&](int mask) { choice = min(choice, exchange(choice, mask)); });
   return label >= 0 && choice == label;
 }
 
@@ -89,37 +109,36 @@ template <int Results>
 DEVICE void score_rows(const ScoreArgs& args, unsigned block) {
   const Objective& objective = args.objective;
   const Group group{objective.lanes};
-  const unsigned item = group.number(thread_number(block));
+  const unsigned item = group.number(thread_number(block)), start = item * objective.outputs;
   const bool active = item < args.rows * objective.models, leader = active && group.lane() == 0;
-  const int count = active ? objective.outputs : 0, label = active ? int(args.labels[item / objective.models]) : -1;
-  const unsigned start = item * objective.outputs;
-  const auto logit = [&](int c) { return args.logits[start + c]; };
+  const int label = active ? int(args.labels[item / objective.models]) : -1;
+  const float upstream = active && args.upstream ? args.upstream[item] : args.scale;
+  const auto logit = [&](unsigned c) { return args.logits[start + c]; };
 
-  if constexpr (Results & kHits) {
-    const bool hit = is_hit(objective, count, label, logit);
-    if (leader) args.hits[item] = hit;
-  }
-  if constexpr (Results & (kLoss | kGradient)) {
-    const RowLoss loss(objective, count, label, logit);
-    if (Results & kLoss && leader) args.loss[item] = loss.value();
-    if constexpr (Results & kGradient) {
-      const float upstream = active && args.upstream ? args.upstream[item] : args.scale;
-      const float* __restrict__ logits = args.logits + start;
-      float* __restrict__ out = args.gradient + start;
-      each_column(group, count, [&](int c) { out[c] = loss.gradient(c, logits[c], upstream); });
+  with_row(group, objective.outputs, active, logit, [&](const auto& row) {
+    if constexpr (Results & kHits) {
+      const bool hit = is_hit(objective.outputs, label, row);
+      if (leader) args.hits[item] = hit;
     }
-  }
+    if constexpr (Results & (kLoss | kGradient)) {
+      const RowLoss loss(objective, label, row);
+      if (Results & kLoss && leader) args.loss[item] = loss.value();
+      if (Results & kGradient) row.each([&](int c, float z) { args.gradient[start + c] = loss.gradient(c, z, upstream); });
+    }
+  });
 }
 
-// A warp adds one model's share of a step, `rows` of them `stride` apart, to its totals. The hits are optional.
-DEVICE void add_to_totals(Totals& totals, const float* losses, const float* hits, int rows, int stride, int64_t step) {
+struct Outcome {
+  float loss, hit;
+};
+
+// A warp adds one model's share of a step to its totals, where outcome(row) gives that of each row.
+template <class Outcomes>
+DEVICE void add_to_totals(Totals& totals, int rows, int64_t step, Outcomes outcome) {
   const Group warp{kWarpSize};
   double loss = 0;
   int right = 0;
-  each_column(warp, rows, [&](int row) {
-    loss += losses[row * stride];
-    if (hits) right += int(hits[row * stride]);
-  });
+  in_flight<4>(warp.lane(), rows, kWarpSize, outcome, [&](unsigned, Outcome o) { loss += o.loss, right += int(o.hit); });
   warp.sum(loss, right);
   if (warp.lane() != 0) return;
   totals.loss += loss;
@@ -133,5 +152,8 @@ DEVICE void tally_model(const TallyArgs& args, int model) {
   if (model >= args.models) return;
   const int64_t step = *args.step, left = args.limit - step * args.rows;
   const int rows = args.limit == 0 || left >= args.rows ? args.rows : left > 0 ? int(left) : 0;
-  add_to_totals(args.totals[model], args.loss + model, args.hits ? args.hits + model : nullptr, rows, args.models, step);
+  add_to_totals(args.totals[model], rows, step, [&](unsigned row) {
+    const unsigned i = row * args.models + model;
+    return Outcome{args.loss[i], args.hits ? args.hits[i] : 0.0f};
+  });
 }

@@ -45,10 +45,16 @@ class Panel {
   static constexpr int kPasses = (kByTerms ? Extent : kDepth) / kDown;
 
  public:
-  DEVICE Panel(Operand operand, unsigned first) : operand_(operand), first_(first) {
+  // The tile starts at `first` along the extent. The thread sums at a seat, from a term of each slab on.
+  DEVICE Panel(Operand operand, unsigned first, int seat, int term)
+      : operand_(operand),
+        first_(first),
+        write_place_(kept(line(0) * kPitch + 4 * column())),
+        read_place_(kept(kByTerms ? position(seat, 0) * kPitch + term : term * kPitch + position(seat, 0))) {
     UNROLL
     for (int pass = 0; pass < (kByTerms ? kPasses : 1); pass++) {
-      fixed_[pass] = kByTerms ? operand.outer(first + line(pass)) : operand.inner(first + 4 * seat());
+      fixed_[pass] = kByTerms ? operand.outer(first + line(pass)) : operand.inner(first + 4 * column());
+      fixed_[pass].offset = kept(fixed_[pass].offset);
     }
   }
 
@@ -58,31 +64,31 @@ class Panel {
     UNROLL
     for (int pass = 0; pass < kPasses; pass++) outer[pass] = kByTerms ? fixed_[pass] : operand_.outer(k + line(pass));
     if (operand_.in_quads()) {
-      return copy<4>(panel + 4 * seat(), outer, kByTerms ? operand_.inner(k + 4 * seat()) : fixed_[0]);
+      return copy<4>(panel + write_place_, outer, kByTerms ? operand_.inner(k + 4 * column()) : fixed_[0]);
     }
 #pragma unroll 1
-    for (unsigned i = seat(); i < 4 * kAcross; i += kAcross) {
-      copy<1>(panel + i, outer, operand_.inner((kByTerms ? k : first_) + i));
+    for (unsigned i = column(); i < 4 * kAcross; i += kAcross) {
+      copy<1>(panel + line(0) * kPitch + i, outer, operand_.inner((kByTerms ? k : first_) + i));
     }
   }
 
   // Where along the extent the thread at a seat has its i-th sum. Neighbouring seats read neighbouring banks.
   static DEVICE int position(int seat, int i) { return kByTerms ? seat + i * kSeats : 4 * (seat + i / 4 * kSeats) + i % 4; }
 
-  // Reads four terms from k on, for each of a thread's positions.
-  static DEVICE void read(const float* panel, int seat, int k, float (&values)[kSide][4]) {
+  // Reads four of the thread's terms from k on, for each of its positions.
+  DEVICE void read(const float* panel, int k, float (&values)[kSide][4]) const {
     UNROLL
     for (int i = 0; i < kSide; i++) {
       const int group = i / 4 * 4, term = i % 4;
-      const Quad q = load_quad(kByTerms ? panel + position(seat, i) * kPitch + k
-                                        : panel + (k + term) * kPitch + position(seat, group));
+      const int place = kByTerms ? position(0, i) * kPitch + k : (k + term) * kPitch + position(0, group);
+      const Quad q = load_quad(panel + read_place_ + place);
       UNROLL
       for (int j = 0; j < 4; j++) (kByTerms ? values[i][j] : values[group + j][term]) = q[j];
     }
   }
 
  private:
-  static DEVICE unsigned seat() { return threadIdx.x % kAcross; }
+  static DEVICE unsigned column() { return threadIdx.x % kAcross; }
   static DEVICE unsigned line(int pass) { return threadIdx.x / kAcross + pass * kDown; }
 
   template <int Floats>
@@ -90,13 +96,12 @@ class Panel {
     UNROLL
     for (int pass = 0; pass < kPasses; pass++) {
       const bool wanted = operand_.holds(outer[pass].y + inner.y, outer[pass].x + inner.x);
-      const unsigned offset = wanted ? outer[pass].offset + inner.offset : 0;
-      start_copy<Floats>(to + line(pass) * kPitch, operand_.data + offset, wanted);
+      start_copy<Floats>(to + pass * kDown * kPitch, operand_.data + (outer[pass].offset + inner.offset), wanted);
     }
   }
 
   Operand operand_;
-  unsigned first_;
+  unsigned first_, write_place_, read_place_;
   Place fixed_[kByTerms ? kPasses : 1];  // the places that stay the same from slab to slab
 };
 
@@ -110,6 +115,7 @@ class TileProduct {
   static constexpr Tile kTile = tile_at(TileIndex);
   static constexpr int kRows = kTile.rows, kCols = kTile.cols, kDepth = kTile.depth, kSide = kTile.side;
   static constexpr int kSlices = kTile.slices, kThreads = tile_threads(kTile), kSliceThreads = kThreads / kSlices;
+  static constexpr int kTerms = kDepth / kSlices;  // of each slab, to a slice
   static constexpr int kSlab = slab_floats(kTile), kPanelA = panel_floats(kTile, kRows);
 
   // The slices' sums are laid out in the ring, which holds at least two slabs: side by side as far as they fit.
@@ -135,7 +141,7 @@ class TileProduct {
   }
 
   DEVICE void run(A a, B b, Sink sink) {
-    accumulate(PanelA(a, top_), PanelB(b, left_));
+    accumulate(PanelA(a, top_, row_seat_, slice_ * kTerms), PanelB(b, left_, col_seat_, slice_ * kTerms));
     post_sums();
     if (p_.splits == 1) sink.prepare();
     hand_over(sink);
@@ -145,32 +151,32 @@ class TileProduct {
   DEVICE bool sums_columns() const { return Sink::kWantsColumnSums && top_ == 0; }
 
   DEVICE void accumulate(const PanelA& a, const PanelB& b) {
-    const unsigned first = split_ * p_.split_depth;
-    const int slabs = (min(p_.k - first, p_.split_depth) + kDepth - 1) / kDepth, ahead = p_.stages - 1;
-    int filling = 0;
-    for (int slab = -ahead; slab < slabs; slab++) {
-      if (slab >= 0) {
-        await_copies(ahead - 1);
-        sync_block();  // this slab has come, and all are done with the last, whose place is filled next
+    // The terms up to `fetched` are on their way, and the sums lag behind by all but one slab of the ring.
+    const unsigned first = split_ * p_.split_depth, end = kept(min(p_.k, first + p_.split_depth));
+    const unsigned lag = kept((p_.stages - 1) * kDepth), ring = kept(p_.stages * kSlab);
+    unsigned filling = 0;
+    for (unsigned fetched = first; fetched < end + lag; fetched += kDepth) {
+      const bool sums = fetched >= first + lag;
+      if (sums) {
+        await_copies(lag / kDepth - 1);
+        sync_block();  // the oldest slab has come, and all are done with the one before, whose place is filled next
       }
-      if (slab + ahead < slabs) {
-        const unsigned k = first + (slab + ahead) * kDepth;
-        a.fetch(shared_memory() + filling * kSlab, k);
-        b.fetch(shared_memory() + filling * kSlab + kPanelA, k);
+      if (fetched < end) {
+        a.fetch(shared_memory() + filling, fetched);
+        b.fetch(shared_memory() + filling + kPanelA, fetched);
       }
       commit_copies();
-      filling = filling == ahead ? 0 : filling + 1;
-      if (slab >= 0) add_slab(shared_memory() + filling * kSlab);  // the oldest in the ring
+      filling = filling + kSlab == ring ? 0 : filling + kSlab;
+      if (sums) add_slab(a, b, shared_memory() + filling);
     }
   }
 
-  DEVICE void add_slab(const float* slab) {
-    constexpr int kTerms = kDepth / kSlices;
+  DEVICE void add_slab(const PanelA& panel_a, const PanelB& panel_b, const float* slab) {
     UNROLL
     for (int k = 0; k < kTerms; k += 4) {
       float a[kSide][4], b[kSide][4];
-      PanelA::read(slab, row_seat_, slice_ * kTerms + k, a);
-      PanelB::read(slab + kPanelA, col_seat_, slice_ * kTerms + k, b);
+      panel_a.read(slab, k, a);
+      panel_b.read(slab + kPanelA, k, b);
       UNROLL
       for (int term = 0; term < 4; term++) {
         UNROLL
@@ -272,10 +278,8 @@ DEVICE void sum_splits(const Product& p, unsigned thread, Sink sink) {
   const unsigned row = place.quotient, col = 4 * place.remainder;
   const bool active = row < p.m + Sink::kWantsColumnSums;
   Quad sum = {};
-#pragma unroll 8
-  for (int split = group.lane(); split < (active ? p.splits : 0); split += group.lanes) {
-    sum = sum + load_quad(partial_at(p, split, row, col));
-  }
+  const auto load = [&](unsigned split) { return load_quad(partial_at(p, split, row, col)); };
+  in_flight<8>(group.lane(), active ? p.splits : 0, group.lanes, load, [&](unsigned, Quad part) { sum = sum + part; });
   group.sum(sum);
   if (!active || group.lane() != 0) return;
   sink.prepare();

@@ -32,8 +32,8 @@ KERNEL(reduce, ReduceArgs, kBlockThreads, 1) {
     const float* x = args.x + outer * args.count * args.inner + inner;
     const unsigned end = min(first + args.chunk, args.count);
     if (args.function != kSum) mine.value = x[first * args.inner];
-#pragma unroll 8
-    for (unsigned i = first + lane; i < end; i += args.count_lanes) mine.fold(args.function, {x[i * args.inner], i});
+    const auto load = [&](unsigned i) { return x[i * args.inner]; };
+    in_flight<8>(first + lane, end, args.count_lanes, load, [&](unsigned i, float v) { mine.fold(args.function, {v, i}); });
   }
 
   Candidate* posted = reinterpret_cast<Candidate*>(shared_memory()) + threadIdx.x;

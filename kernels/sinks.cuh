@@ -35,7 +35,7 @@ struct OutputSink : LayerSink {
 
   template <class At>
   DEVICE void take(unsigned row, unsigned col, At at) const {
-    finish_layer(layer_, key_, row, col, cols_, at);
+    finish_layer(layer_, key_, row, col, cols_, window(), at);
   }
 };
 

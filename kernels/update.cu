@@ -1,6 +1,6 @@
 // Kernels that finish what products began: the sums of split products, and the optimizer's updates.
 #include "loss.cuh"
-#include "sinks.cuh"
+#include "patches.cuh"
 
 KERNEL(sum_outputs, LayerArgs, kBlockThreads, 1) { sum_splits(args.product, thread_number(), OutputSink(args)); }
 
@@ -19,16 +19,23 @@ KERNEL(update, UpdateArgs, kBlockThreads, 1) {
   update_span(args.optimizer, Pace(args.optimizer, *args.optimizer.step), args.parameter, span, gradient);
 }
 
-// The last kernel of a fused step. Once the gradient has been carried back, the layers' updates wait on nothing, so
-// they share a launch. For a layer whose product was split it adds up the parts, and for any other it is the product.
+// The end of a fused step. Once the gradient has been carried back, no layer's update waits for another's, so they
+// share a launch: short products fill the gaps between long ones, and arithmetic overlaps the optimizer's traffic.
+// Products that were split take a second launch of this kernel to add them up.
 TILE_KERNEL(update_layers, UpdateLayersArgs, kSmall) {
   constexpr int kThreads = tile_threads(tile_at(kSmall));
-  int layer = 0;
-  while (layer < kLayersPerUpdate && blockIdx.x >= args.ends[layer]) layer++;
-  const unsigned block = blockIdx.x - (layer > 0 ? args.ends[layer - 1] : 0), thread = block * kThreads + threadIdx.x;
-  if (layer == kLayersPerUpdate) return tally_model(args.tally, thread / kWarpSize);
+  int job = 0;
+  while (job < kUpdateJobs && blockIdx.x >= args.ends[job]) job++;
+  const unsigned block = blockIdx.x - (job > 0 ? args.ends[job - 1] : 0), thread = block * kThreads + threadIdx.x;
+  if (job == kUpdateJobs) return tally_model(args.tally, thread / kWarpSize);
 
-  const GradientArgs& job = args.layers[layer];
-  if (job.product.splits > 1) return sum_splits(job.product, thread, UpdateSink(job));
-  multiply_matrices<kSmall, kAlongResult, kAlongResult>(job.product, block, UpdateSink(job));
+  const GradientArgs& layer = args.layers[job];
+  switch (args.kinds[job]) {
+    case kDenseJob:
+      return multiply_matrices<kSmall, kAlongResult, kAlongResult>(layer.product, block, UpdateSink(layer));
+    case kConvJob:
+      return filter_gradient<kSmall>(layer, block);
+    default:
+      return sum_splits(layer.product, thread, UpdateSink(layer));
+  }
 }

@@ -53,6 +53,7 @@ type (
 	updateArgs       = C.UpdateArgs
 	layerArgs        = C.LayerArgs
 	gradientArgs     = C.GradientArgs
+	directArgs       = C.DirectArgs
 	headArgs         = C.HeadArgs
 	updateLayersArgs = C.UpdateLayersArgs
 	linearArgs       = C.LinearArgs
@@ -62,8 +63,18 @@ const (
 	warpSize         = C.kWarpSize
 	blockThreads     = C.kBlockThreads
 	maxHeadLayers    = C.kHeadLayers
+	updateJobs       = C.kUpdateJobs
+	directFilters    = C.kDirectFilters
+	directTaps       = C.kDirectTaps
 	linearWorkers    = C.kLinearWorkers
 	linearColumnTile = C.kLinearColumnTile
+)
+
+// The kinds of job that update_layers takes.
+const (
+	denseJob = C.kDenseJob
+	convJob  = C.kConvJob
+	sumJob   = C.kSumJob
 )
 
 // tile is a row of the table of tiles.

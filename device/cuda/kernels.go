@@ -50,6 +50,9 @@ var (
 	updateKernel             = declare[updateArgs]("update", "update", blockThreads)
 	updateLayersKernel       = declare[updateLayersArgs]("update", "update_layers", small.threads)
 
+	directConvKernel           = declare[directArgs]("direct", "direct_conv", blockThreads)
+	directFilterGradientKernel = declare[directArgs]("direct", "direct_filter_gradient", blockThreads)
+
 	headKernel            = declare[headArgs]("head", "head", blockThreads)
 	lossAndGradientKernel = declare[headArgs]("head", "loss_and_gradient", blockThreads)
 

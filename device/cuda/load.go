@@ -5,6 +5,7 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"gorgonia.org/cu"
 
@@ -13,6 +14,23 @@ import (
 )
 
 func (g *gpu) Load(plan *device.Plan) (device.Program, error) {
+	program, err := g.bestProgram(plan)
+	// Training will want all its graphs, and is timed. Other plans often run only a step or a few.
+	if p, ok := program.(*replayed); ok && slices.ContainsFunc(plan.Ops, isUpdate) {
+		if err := g.use(p.recordAll); err != nil {
+			p.Close()
+			return nil, err
+		}
+	}
+	return program, err
+}
+
+func isUpdate(op device.Op) bool {
+	_, ok := op.(device.Update)
+	return ok
+}
+
+func (g *gpu) bestProgram(plan *device.Plan) (device.Program, error) {
 	net := chain.Match(plan)
 	if net == nil || !canFuse(net) {
 		return g.build(plan, nil)
@@ -21,12 +39,13 @@ func (g *gpu) Load(plan *device.Plan) (device.Program, error) {
 	if err == nil {
 		return g.build(plan, net)
 	}
+	// The check takes more memory than either path, so the plain one may fit even if the check did not.
 	if !errors.Is(err, errFastPath) && !errors.Is(err, errOutOfMemory) {
 		return nil, err
 	}
 	program, plainErr := g.build(plan, nil)
 	if plainErr == nil {
-		g.note(fmt.Sprintf("using the plain kernels on %s, which are slower, after checking the fused ones: %v", g.id(), err))
+		g.note(fmt.Sprintf("%s: using the plain kernels, which are slower: %v", g.id(), err))
 	}
 	return program, plainErr
 }

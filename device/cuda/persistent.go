@@ -12,6 +12,7 @@ type team struct {
 	kernel        kernel[linearArgs]
 	size          int // in blocks
 	barrierCycles int
+	readCycles    int // for what another block has posted
 }
 
 func (t team) isGrid() bool { return t.kernel == linearGridKernel }
@@ -93,13 +94,11 @@ func (p teamPlan) scores() int { return 4 * p.ownedQuads * p.models }
 
 func (p teamPlan) columns() int { return linearColumnTile * p.columnTiles }
 
-// shared is in bytes. A grid posts its partial logits to global memory.
-func (p teamPlan) shared() int {
-	if p.isGrid() {
-		return 4 * int(p.layout.partials)
-	}
-	return 4 * int(p.layout.end)
-}
+// cells is the size in floats of the partial logits, and of the gradients, of some quads of rows.
+func (p teamPlan) cells(rowQuads int) int { return 4 * rowQuads * (p.columns() + p.models) }
+
+// shared is in bytes.
+func (p teamPlan) shared() int { return 4 * int(p.layout.end) }
 
 func (p *teamPlan) layOut(batch int, rule device.Rule) {
 	const paceFloats, tooLarge = 3, 1 << 28
@@ -116,11 +115,9 @@ func (p *teamPlan) layOut(batch int, rule device.Rule) {
 	at.first = place(weights * int(flag(rule.States() > 0)))
 	at.second = place(weights * int(flag(rule.States() > 1)))
 	at.rates, at.decays = place(p.columns()), place(p.columns())
-	at.logits = place(4 * p.ownedQuads * p.columns())
 	at.rows, at.labels = place(batch), place(2*batch)
-	at.pace, at.totals = place(2*paceFloats), place(p.models*device.Running.Size()/4)
-	at.gradients, at.losses = place(4*p.rowQuads*p.columns()), place(batch*p.models)
-	at.partials = place(p.size * 4 * p.ownedQuads * p.columns())
+	at.pace, at.totals = place(paceFloats), place(p.models*device.Running.Size()/4)
+	at.partials, at.gradients = place(p.cells(p.rowQuads)), place(p.cells(p.rowQuads))
 	at.end = u32(end)
 }
 
@@ -130,11 +127,12 @@ func (p *teamPlan) estimate(outputs int) {
 	product := func(lines, terms int) int {
 		return ceilDiv(lines*p.columnTiles, tilesPerWarp*schedulers) * (ceilDiv(terms, 4)*termCycles + tileCycles)
 	}
-	meeting := p.barrierCycles + int(flag(p.size > 1))*4*p.rowQuads*p.columns()/postsPerCycle
+	meeting := p.barrierCycles + int(flag(p.size > 1))*p.cells(p.rowQuads)/postsPerCycle
 	score := ceilDiv(p.scores()*p.lanes, linearWorkers) *
-		(scoreCycles + ceilDiv(outputs, p.lanes)*(classCycles+p.size*partialCycles))
+		(scoreCycles + ceilDiv(outputs, p.lanes)*(p.readCycles+p.size*partialCycles))
 	load := ceilDiv(4*p.rowQuads*p.featureQuads, quadsPerLoad) * loadCycles
-	p.cycles = max(product(p.rowQuads, p.featureQuads)+meeting+score, load) + meeting + product(p.featureQuads, p.rowQuads)
+	update := meeting + p.readCycles + product(p.featureQuads, p.rowQuads)
+	p.cycles = product(p.rowQuads, p.featureQuads) + meeting + score + max(update, load)
 }
 
 // persistent is a program that takes many steps in one launch. Teams read the counter whenever they
@@ -154,11 +152,12 @@ func (b *builder) persistent(net *chain.Net, plan teamPlan) device.Program {
 		objective: b.objective(t.Objective, plan.lanes), scale: f32(t.Scale), totals: b.at(t.Tally.Totals),
 		optimizer: b.optimizer(l.UpdateWeights, b.at(t.Step)), weights: b.parameter(l.UpdateWeights), bias: b.parameter(l.UpdateBias),
 		team_size: u32(plan.size), team_models: divisor(plan.models), column_tiles: u32(plan.columnTiles), layout: plan.layout,
-		feature_quads: divisor(plan.featureQuads), row_quads: divisor(plan.rowQuads), owned_quads: divisor(plan.ownedQuads),
+		feature_quads: divisor(plan.featureQuads), row_quads: divisor(plan.rowQuads),
+		owned_rows: u32(4 * plan.ownedQuads), owned_cells: divisor(plan.cells(plan.ownedQuads) / 4),
 	}
 	blocks := plan.count * plan.size
 	if plan.isGrid() {
-		trainArgs.mail = b.floats(blocks * int(plan.layout.end))
+		trainArgs.mail = b.floats(blocks * int(plan.layout.end-plan.layout.partials))
 	}
 	p := &persistent{resources: b.resources, stint: max(1, cyclesPerStint/plan.cycles)}
 	p.trainArgs, p.advanceArgs = &trainArgs, &advanceArgs{counter: b.at(t.Step)}

@@ -119,19 +119,28 @@ func (l limits) stages(t tiling) int {
 	return max(2, min(t.stages, t.slabs+1, l.maxShared/(t.resident*t.slabBytes)))
 }
 
-// describe gives the kernel's view of a tiled product, and the shared memory that it needs.
-func (b *builder) describe(s shape, t tiling) (part productPart, shared int) {
+// split gives the kernels' view of a product whose terms are cut into splits.
+func (b *builder) split(s shape, splits int) productPart {
 	const perLane, maxLanes = 8, 16
-	stages := b.gpu.stages(t)
-	part = productPart{
-		a: s.a, b: s.b, m: u32(s.m), n: u32(s.n), k: u32(s.k), patches: s.patches,
-		stages: i32(stages), tile_rows: u32(t.usedRows), down: divisor(t.down), across: divisor(t.across),
-		splits: i32(t.splits), split_depth: u32(t.slabs * t.depth),
-		lanes: i32(min(powerAbove(ceilDiv(t.splits, perLane)), maxLanes)), quads: divisor(quads(s.n)),
+	part := productPart{
+		a: s.a, b: s.b, m: u32(s.m), n: u32(s.n), k: u32(s.k), patches: s.patches, splits: i32(splits),
+		lanes: i32(min(powerAbove(ceilDiv(splits, perLane)), maxLanes)), quads: divisor(quads(s.n)),
 	}
-	if t.splits > 1 {
-		part.partials = b.workspace(t.splits * (s.m + 1) * 4 * quads(s.n))
+	if splits > 1 {
+		part.partials = b.partials(s, splits)
 	}
+	return part
+}
+
+func (b *builder) partials(s shape, splits int) address {
+	return b.workspace(splits * (s.m + 1) * 4 * quads(s.n))
+}
+
+// tiled gives the kernels' view of a tiled product, and the shared memory that it needs.
+func (b *builder) tiled(s shape, t tiling) (part productPart, shared int) {
+	part, stages := b.split(s, t.splits), b.gpu.stages(t)
+	part.stages, part.tile_rows, part.split_depth = i32(stages), u32(t.usedRows), u32(t.slabs*t.depth)
+	part.down, part.across = divisor(t.down), divisor(t.across)
 	return part, stages * t.slabBytes
 }
 
@@ -141,7 +150,7 @@ func sumThreads(p productPart) int { return int(p.m+1) * int(p.quads.value) * in
 // multiply appends a product, and the kernel that adds up its splits if it has any.
 func multiply[Args any](b *builder, p product[Args], sum kernel[Args], with func(productPart) Args) {
 	t := b.gpu.bestTiling(p.tiles, p.shape, secondLaunch)
-	part, shared := b.describe(p.shape, t)
+	part, shared := b.tiled(p.shape, t)
 	args := with(part)
 	p.kernels[t.tile].add(b, t.blocks(), shared, &args)
 	if t.splits > 1 {

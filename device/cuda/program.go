@@ -113,6 +113,15 @@ func (p *replayed) play(r *recording) error {
 	return r.graph.launch(p.stream)
 }
 
+func (p *replayed) recordAll() error {
+	for i := range p.lengths {
+		if err := p.record(&p.lengths[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p *replayed) record(r *recording) (err error) {
 	p.gpu.mutex.Lock()
 	defer p.gpu.mutex.Unlock()

@@ -14,7 +14,7 @@ import (
 )
 
 // errFastPath marks a failure of the fast path alone.
-var errFastPath = errors.New("they failed")
+var errFastPath = errors.New("the fast path failed its check")
 
 // The largest difference allowed between the two paths, as a share of what the step changed. Where a
 // ReLU's input or a pooling gap is within rounding of zero, two right paths send a gradient different
@@ -42,12 +42,13 @@ type trial struct {
 	contents  map[device.Value]func(x float32) float32 // from numbers in [−1, 1); others start as zeros
 	results   []device.Value
 	tolerance float64
+	steps     int
 }
 
 func newTrial(g *gpu, plan *device.Plan, net *chain.Net, seed uint64) *trial {
 	t := &trial{
 		gpu: g, plan: device.Plan{Values: slices.Clone(plan.Values), Fuse: true}, seed: seed,
-		contents: map[device.Value]func(float32) float32{}, tolerance: smoothTolerance,
+		contents: map[device.Value]func(float32) float32{}, tolerance: smoothTolerance, steps: 1,
 	}
 	for _, op := range plan.Ops {
 		if gather, ok := op.(device.Gather); ok && !slices.Contains(net.Rest, op) {
@@ -94,10 +95,13 @@ func (t *trial) train(net *chain.Net) {
 	classes := float64(max(objective.Outputs, 2))
 	t.contents[net.Training.Labels.Data] = func(x float32) float32 { return float32(int(float64(x+1) / 2 * (classes - 1e-3))) }
 	t.draw(objective.Weights, 1, 0.5)
+	if len(net.Layers) == 1 {
+		t.steps = 2 // in the persistent kernel one step hands over to the next, which can go wrong too
+	}
 	t.results = append(t.results, net.Training.Tally.Totals, net.Training.Step)
 	for _, l := range net.Layers {
 		for _, update := range []device.Update{l.UpdateWeights, l.UpdateBias} {
-			t.draw(update.Rate, 1, 0.5)
+			t.draw(update.Rate, 0.2, 0.1)
 			t.draw(update.Decay, 1e-3, 5e-4)
 			t.draw(update.First, 0, 1e-4)
 			t.draw(update.Second, 1e-4, 5e-5)
@@ -148,7 +152,7 @@ func (t *trial) run() error {
 			return err
 		}
 		if !t.agree(v, got, want) {
-			return fmt.Errorf("%w to match the plain ones", errFastPath)
+			return fmt.Errorf("%w: its results differ from those of the plain kernels", errFastPath)
 		}
 	}
 	return nil
@@ -162,7 +166,7 @@ func (t *trial) blame(err error, plain map[device.Value]device.Buffer) error {
 	return fmt.Errorf("%w: %w", errFastPath, err)
 }
 
-// step runs the plan once on new buffers, and returns them even with an error.
+// step runs the plan on new buffers, and returns them even with an error.
 func (t *trial) step(fast bool) (map[device.Value]device.Buffer, error) {
 	plan, buffers := t.plan, map[device.Value]device.Buffer{}
 	plan.Values, plan.Fuse = slices.Clone(plan.Values), fast
@@ -190,7 +194,7 @@ func (t *trial) step(fast bool) (map[device.Value]device.Buffer, error) {
 		return buffers, err
 	}
 	defer program.Close()
-	return buffers, program.Run(1)
+	return buffers, program.Run(t.steps)
 }
 
 func (t *trial) free(buffers map[device.Value]device.Buffer) {

@@ -26,24 +26,23 @@ const (
 	// The persistent kernel.
 	termCycles     = 100        // for a warp to add a quad of terms to its tiles
 	tileCycles     = 200        // for it to start and finish them
-	scoreCycles    = 350        // for a group of lanes to score a row,
-	classCycles    = 60         // with this for each class that a lane takes,
-	partialCycles  = 10         // and this for each block that posted to it
-	postsPerCycle  = 8          // floats from one block to others
-	loadCycles     = 900        // for the loaders to bring in
-	quadsPerLoad   = 1536       // this much of a batch
+	scoreCycles    = 500        // for a group of lanes to score a row
+	partialCycles  = 5          // to add one block's part of a logit
+	postsPerCycle  = 8          // floats that a block reads from others
+	loadCycles     = 1100       // for the loaders to bring in
+	quadsPerLoad   = 1792       // this much of a batch
 	maxTeamModels  = 16         // more would add to the search and little else
 	cyclesPerStint = 40_000_000 // of one launch: some 20 ms, far short of a desktop's watchdog
 )
 
 // teams lists the ways for the persistent kernel's blocks to work together.
 var teams = []team{
-	{kernel: linearBlockKernel, size: 1, barrierCycles: 40},
-	{kernel: linearCluster4Kernel, size: 4, barrierCycles: 500},
-	{kernel: linearCluster8Kernel, size: 8, barrierCycles: 500},
-	{kernel: linearCluster16Kernel, size: 16, barrierCycles: 500},
-	{kernel: linearGridKernel, size: 4, barrierCycles: 2800},
-	{kernel: linearGridKernel, size: 8, barrierCycles: 2800},
-	{kernel: linearGridKernel, size: 16, barrierCycles: 2800},
-	{kernel: linearGridKernel, size: 32, barrierCycles: 2800},
+	{kernel: linearBlockKernel, size: 1, barrierCycles: 40, readCycles: 60},
+	{kernel: linearCluster4Kernel, size: 4, barrierCycles: 200, readCycles: 250},
+	{kernel: linearCluster8Kernel, size: 8, barrierCycles: 200, readCycles: 250},
+	{kernel: linearCluster16Kernel, size: 16, barrierCycles: 200, readCycles: 250},
+	{kernel: linearGridKernel, size: 4, barrierCycles: 2200, readCycles: 400},
+	{kernel: linearGridKernel, size: 8, barrierCycles: 2200, readCycles: 400},
+	{kernel: linearGridKernel, size: 16, barrierCycles: 2200, readCycles: 400},
+	{kernel: linearGridKernel, size: 32, barrierCycles: 2200, readCycles: 400},
 }

@@ -8,6 +8,7 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <list>

@@ -57,6 +57,12 @@ DEVICE float4 load_vector(const float* from) { return *reinterpret_cast<const fl
 DEVICE uchar4 load_vector(const unsigned char* from) { return *reinterpret_cast<const uchar4*>(aligned(from, 4)); }
 DEVICE void store_vector(float* to, float4 value) { *reinterpret_cast<float4*>(aligned(to, 16)) = value; }
 
+template <int Threads>
+DEVICE void sync_first(emulator::Site site = {}) {
+  emulator::sync_first(Threads, site);
+}
+
+DEVICE unsigned kept(unsigned x) { return x; }
 DEVICE void sync_block(emulator::Site site = {}) { emulator::sync_block(site); }
 DEVICE void sync_grid(emulator::Site site = {}) { emulator::sync_grid(site); }
 DEVICE void await_cluster(emulator::Site site = {}) { emulator::await_cluster(site); }
@@ -81,4 +87,4 @@ DEVICE void start_copy(float* to, const float* from, bool wanted) {
 using emulator::arrive_cluster;
 using emulator::await_copies;
 using emulator::commit_copies;
-using emulator::store_remote;
+using emulator::remote_memory;

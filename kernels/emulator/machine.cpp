@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <map>
 #include <memory>
@@ -22,7 +23,7 @@ namespace {
 constexpr unsigned kWarpSize = 32;
 constexpr size_t kStackBytes = 32 * 1024 + 192;  // the odd end spreads the stacks over the cache
 
-enum class State { kReady, kAtExchange, kAtBlockBarrier, kAtTeamBarrier, kDone };
+enum class State { kReady, kAtExchange, kAtBlockBarrier, kAtPartBarrier, kAtTeamBarrier, kDone };
 
 struct Copy {
   float* to;
@@ -36,6 +37,7 @@ struct Thread {
   Site site;  // where it waits
   uint64_t given, taken;
   int mask;
+  unsigned part;  // the number of threads at a barrier for part of the block
   uint64_t arrivals, departures;  // at the team's barrier
   std::vector<Copy> copies;
   int groups;
@@ -153,8 +155,11 @@ bool Machine::run_block(Block& block) {
   const unsigned warps = (launch->threads + kWarpSize - 1) / kWarpSize;
   for (bool moved = false;;) {
     for (unsigned i = 0; i < warps; i++) moved |= run_warp(block, kWarpSize * in_order(i, warps));
-    if (!all_at(State::kAtBlockBarrier, block.threads, launch->threads)) return moved;
-    for (unsigned i = 0; i < launch->threads; i++) block.threads[i].state = State::kReady;
+    const Thread& first = block.threads[0];
+    const bool part = first.state == State::kAtPartBarrier;
+    const unsigned count = part ? first.part : launch->threads;
+    if (!all_at(part ? State::kAtPartBarrier : State::kAtBlockBarrier, block.threads, count)) return moved;
+    for (unsigned i = 0; i < count; i++) block.threads[i].state = State::kReady;
   }
 }
 
@@ -270,6 +275,14 @@ void sync_block(Site site) {
   if (!machine->skips(site)) machine->wait(State::kAtBlockBarrier, site);
 }
 
+void sync_first(unsigned threads, Site site) {
+  if (threads % kWarpSize != 0 || threads > machine->launch->threads || thread_index.x >= threads) {
+    fail(Fault::kBarrier, "a barrier for part of a block takes its first whole warps");
+  }
+  machine->thread->part = threads;
+  if (!machine->skips(site)) machine->wait(State::kAtPartBarrier, site);
+}
+
 void sync_grid(Site site) {
   if (!machine->launch->cooperative) fail(Fault::kBarrier, "a grid barrier outside a cooperative launch");
   if (machine->skips(site)) return;
@@ -292,11 +305,11 @@ uint64_t exchange(uint64_t bits, int mask, Site site) {
 }
 
 // Only a barrier tells a block that the others have started.
-void store_remote(float* place, unsigned rank, float value) {
-  if (rank >= machine->launch->kernel->cluster) fail(Fault::kAddress, "a store to a block outside the cluster");
+const float* remote_memory(unsigned rank) {
+  if (rank >= machine->launch->kernel->cluster) fail(Fault::kAddress, "the memory of a block outside the cluster");
   const Block& block = machine->team[rank];
-  if (machine->thread->departures == 0 || block.running == 0) fail(Fault::kAddress, "a store to a block that is not running");
-  reinterpret_cast<float*>(block.memory->data())[place - block_memory] = value;
+  if (machine->thread->departures == 0 || block.running == 0) fail(Fault::kAddress, "the memory of a block that is not running");
+  return reinterpret_cast<const float*>(block.memory->data());
 }
 
 static void land(const Copy& copy) {

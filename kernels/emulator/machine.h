@@ -55,11 +55,12 @@ extern __thread float* block_memory;
 [[noreturn]] void fail(Fault fault, const char* what);
 
 void sync_block(Site site);
+void sync_first(unsigned threads, Site site);
 void sync_grid(Site site);
 void arrive_cluster();
 void await_cluster(Site site);
 uint64_t exchange(uint64_t bits, int mask, Site site);
-void store_remote(float* place, unsigned rank, float value);
+const float* remote_memory(unsigned rank);
 
 void start_copy(float* to, const float* from, int floats, bool wanted);
 void commit_copies();
