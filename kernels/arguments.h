@@ -69,7 +69,7 @@ typedef struct ReduceArgs {
   POINTER(const float) x;
   int function;
   unsigned outer, count, inner;
-  unsigned chunks, chunk;            // chunk is the number of elements that each chunk folds
+  unsigned chunks, chunk;             // chunk is the number of elements that each chunk folds
   unsigned inner_lanes, count_lanes;  // powers of two whose product divides the block
 } ReduceArgs;
 

@@ -26,7 +26,9 @@ DEVICE void with_reader(const Dataset& set, unsigned col, Use use) {
     };
   };
   if (set.width % 4 != 0) {
-    use([&](unsigned row) { return make_quad([&](int i) { return raw_element(set, row, min(col + i, set.width - 1)); }); });
+    use([&](unsigned row) {
+      return make_quad([&](int i) { return raw_element(set, row, min(col + i, set.width - 1)); });
+    });
   } else if (set.bytes) {
     use(vector_reader(static_cast<const unsigned char*>(set.data)));
   } else {

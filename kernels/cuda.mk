@@ -30,13 +30,19 @@ env: cuda-kernels
 emulator:
 	@$(with_toolkit) emulator
 
+# Runs the tests with some flags, and fails if one is skipped.
+go_test = $(GO) test -tags cuda -count=1 -v $(1) $(TEST_FLAGS) $(CUDA_TESTS) >build/cuda/test.log 2>&1 && \
+    ! grep -q -e '--- SKIP' build/cuda/test.log && grep '^ok' build/cuda/test.log || \
+    { grep -v -e '^=== ' -e '--- PASS' -e '^stand-in driver' build/cuda/test.log; echo 'All of it is in build/cuda/test.log'; false; }
+
 # The tests named TestStandIn… make the driver misbehave, so a real card runs only the others.
 test-cuda:
 	@$(with_toolkit) kernels emulator
-	$(with_flags) $(on_stand_in) $(GO) test -tags cuda -count=1 $(TEST_FLAGS) $(CUDA_TESTS)
+	@echo 'Testing on the stand-in driver'
+	@$(with_flags) $(on_stand_in) $(call go_test)
 	@if nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then \
-	    echo 'Again, on the GPU:'; \
-	    $(with_flags) $(GO) test -tags cuda -count=1 -skip '^TestStandIn' $(TEST_FLAGS) $(CUDA_TESTS); \
+	    echo 'Testing on the GPU'; \
+	    $(with_flags) $(call go_test,-skip '^TestStandIn'); \
 	fi
 
 vet-cuda: cuda-kernels

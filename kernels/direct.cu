@@ -89,8 +89,8 @@ KERNEL(direct_conv, DirectArgs, kBlockThreads, 3) {
   }
 }
 
-// Only a window's winner has a gradient, so this takes the gradient as it is before unpooling, and does a quarter of the
-// arithmetic. A job is kDirectTaps weights of one filter, and its bias. Threads that have the same job share the
+// Only a window's winner has a gradient, so this takes the gradient as it is before unpooling, and does a quarter of
+// the arithmetic. A job is kDirectTaps weights of one filter, and its bias. Threads that have the same job share the
 // windows. Each block is one split of the product.
 //
 // Beyond the band are each window's gradients, where each one's patch starts, and then the threads' sums.
@@ -116,7 +116,8 @@ KERNEL(direct_filter_gradient, DirectArgs, kBlockThreads, 3) {
     const Division part = divide(slot, args.jobs), job = divide(part.remainder, filters);
     const float* taps[kDirectTaps];
     UNROLL
-    for (int i = 0; i < kDirectTaps; i++) taps[i] = shared_memory() + band.offset(min(kDirectTaps * job.quotient + i, p.m - 1));
+    for (int i = 0; i < kDirectTaps; i++)
+      taps[i] = shared_memory() + band.offset(min(kDirectTaps * job.quotient + i, p.m - 1));
     float sums[kSums] = {};
     for (unsigned window = part.quotient; window < band.windows; window += parts) {
       const float g = gradients[window * p.n + job.remainder];

@@ -64,8 +64,9 @@ KERNEL(bias_add, MapArgs, kBlockThreads, 1) {
 KERNEL(broadcast, BroadcastArgs, kBlockThreads, 1) {
   const unsigned start = 4 * thread_number();
   if (start >= args.length) return;
-  span_at(0, start, args.length).store(args.out, make_quad([&](int i) {
-    const Division line = divide(min(start + i, args.length - 1), args.inner);
-    return args.x[divide(line.quotient, args.count).quotient * args.inner.value + line.remainder];
-  }));
+  span_at(0, start, args.length)
+      .store(args.out, make_quad([&](int i) {
+               const Division line = divide(min(start + i, args.length - 1), args.inner);
+               return args.x[divide(line.quotient, args.count).quotient * args.inner.value + line.remainder];
+             }));
 }

@@ -50,7 +50,8 @@ DEVICE Quad row_sums(const HeadLayer& l, const float* gradient, Group group, uns
       return fmaf(w[3], g[3], fmaf(w[2], g[2], fmaf(w[1], g[1], w[0] * g[0])));
     });
   };
-  in_flight<InQuads ? 4 : 1>(4 * group.lane(), l.outputs, 4 * group.lanes, load, [&](unsigned, Quad q) { sum = sum + q; });
+  in_flight<InQuads ? 4 : 1>(4 * group.lane(), l.outputs, 4 * group.lanes, load,
+                             [&](unsigned, Quad q) { sum = sum + q; });
   return sum;
 }
 
@@ -60,7 +61,8 @@ DEVICE void forward(const HeadLayer& l, const float* in, float* sums) {
   const Key key = dropout_key(l.layer.dropout);
   const unsigned across = power_of_two(quads_in(l.outputs)), col = 4 * (threadIdx.x & (across - 1));
   const unsigned first = col < l.outputs ? threadIdx.x / across : l.inputs, parts = kBlockThreads / across;
-  Quad sum = l.outputs % 4 == 0 ? column_sums<true>(l, in, first, parts, col) : column_sums<false>(l, in, first, parts, col);
+  Quad sum =
+      l.outputs % 4 == 0 ? column_sums<true>(l, in, first, parts, col) : column_sums<false>(l, in, first, parts, col);
   for (unsigned mask = across; mask < kWarpSize; mask *= 2) {
     sum = make_quad([&](int i) { return sum[i] + exchange(sum[i], mask); });
   }

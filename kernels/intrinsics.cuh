@@ -10,7 +10,7 @@
 #define KERNEL(name, Args, threads, resident) \
   extern "C" __global__ void __launch_bounds__(threads, resident) name(const __grid_constant__ Args args)
 
-#define CLUSTER_KERNEL(name, Args, threads, blocks)                                      \
+#define CLUSTER_KERNEL(name, Args, threads, blocks)                                       \
   extern "C" __global__ void __launch_bounds__(threads, 1) __cluster_dims__(blocks, 1, 1) \
       name(const __grid_constant__ Args args)
 

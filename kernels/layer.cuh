@@ -89,7 +89,8 @@ DEVICE void unpool(const Pooling& p, float* out, Span span, Quad g, Quad winners
 // Finishes a quad of a layer's output, and stores and returns it. at(place) gives the product's sums at each of the
 // places of its pooling window.
 template <class At>
-DEVICE Quad finish_layer(const Layer& layer, Key key, unsigned row, unsigned col, unsigned cols, unsigned places, At at) {
+DEVICE Quad finish_layer(const Layer& layer, Key key, unsigned row, unsigned col, unsigned cols, unsigned places,
+                         At at) {
   const Span span = span_at(row, col, cols);
   const Quad bias = layer.bias ? span_at(0, col, cols).load(layer.bias) : Quad{};
   const Winners winners(places, [&](unsigned place) { return at(place) + bias; });

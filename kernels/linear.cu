@@ -9,8 +9,8 @@
 //   3. Each block collects all the gradients, multiplies its slice by them, and updates.        Block barrier.
 //
 // A block posts only to its own memory and reads that of the others, so a cluster's barrier needs no costly fence.
-// Half the threads do that work. The other half choose the next batch's rows during 1, and load it during 3, since the
-// first product leaves them no time to issue instructions and the second barrier does.
+// Half the threads do that work. The other half choose the next batch's rows during 1, and load it during 2 and 3, when
+// the workers mostly wait and leave them room to issue instructions.
 //
 // Shared memory, where a column is one output of one model:
 //
@@ -135,7 +135,9 @@ class Trainer {
 
   // The place of a row and a column among the partials or the gradients.
   DEVICE unsigned cells_across() const { return columns() + args_.team_models.value; }
-  DEVICE unsigned cell(unsigned row, unsigned column) const { return (row / 4 * cells_across() + column) * 4 + row % 4; }
+  DEVICE unsigned cell(unsigned row, unsigned column) const {
+    return (row / 4 * cells_across() + column) * 4 + row % 4;
+  }
 
   // Copies the weights, their state and the totals to shared memory, or back.
   template <bool In>
@@ -146,7 +148,8 @@ class Trainer {
       const unsigned column = i % used_columns(), k = i / used_columns(), feature = rank_ * slice() + k;
       if (feature > width) break;
       const Parameter& p = feature < width ? args_.weights : args_.bias;
-      const unsigned from = ((feature < width ? feature : 0) * args_.objective.models + first_model_) * outputs + column;
+      const unsigned from =
+          ((feature < width ? feature : 0) * args_.objective.models + first_model_) * outputs + column;
       float* local = shared(column * weight_pitch() + k);
       move(p.values[from], local[at_.weights]);
       if (p.first) move(p.first[from], local[at_.first]);
@@ -168,9 +171,8 @@ class Trainer {
     for (unsigned i = loader(); i < batch(); i += kLoaders) rows()[i] = source_row(args_.order, step + 1, i);
     if (loader() == kLoaders / 2) pace() = Pace(args_.optimizer, step);
     for (unsigned model = kWarps - 1 - loader() / kWarpSize; tallies && model < models_; model += kWarps) {
-      add_to_totals(totals()[model], batch(), step - 1, [&](unsigned row) {
-        return Outcome{*shared(at_.gradients + cell(row, columns() + model)), 0};
-      });
+      add_to_totals(totals()[model], batch(), step - 1,
+                    [&](unsigned row) { return Outcome{*shared(at_.gradients + cell(row, columns() + model)), 0}; });
     }
   }
 
@@ -186,12 +188,15 @@ class Trainer {
     for (unsigned k = 4 * seat.remainder; k < slice() && seat.quotient < down; k += 4 * kLoaders) {
       const unsigned feature = rank_ * slice() + k;
       const Quad scale = make_quad([&](int i) { return feature + i < set.width ? set.scale : 0.0f; });
-      const Quad shift = make_quad([&](int i) { return feature + i < set.width ? set.shift : float(feature + i == set.width); });
+      const Quad shift =
+          make_quad([&](int i) { return feature + i < set.width ? set.shift : float(feature + i == set.width); });
       with_reader(set, feature, [&](auto read) {
-        in_flight<7>(seat.quotient, batch(), down, [&](unsigned row) { return read(rows()[row]); }, [&](unsigned row, Quad raw) {
-          const Quad x = make_quad([&](int i) { return fmaf(raw[i], scale[i], shift[i]); });
-          store_quad(inputs(buffer) + row * slice() + row / 4 * 4 + k, x);
-        });
+        in_flight<7>(
+            seat.quotient, batch(), down, [&](unsigned row) { return read(rows()[row]); },
+            [&](unsigned row, Quad raw) {
+              const Quad x = make_quad([&](int i) { return fmaf(raw[i], scale[i], shift[i]); });
+              store_quad(inputs(buffer) + row * slice() + row / 4 * 4 + k, x);
+            });
       });
     }
     if (loader() < batch()) labels[loader()] = first_label;
@@ -253,7 +258,7 @@ class Trainer {
   }
 
   DEVICE void post_partial_logits(int buffer) const {
-    multiply<true>(buffer, [&](unsigned row, unsigned column, const float(&sums)[kColumnTile]) {
+    multiply<true>(buffer, [&](unsigned row, unsigned column, const float (&sums)[kColumnTile]) {
       float* posted = team_.outbox() + at_.partials + cell(row, column);
       UNROLL
       for (int j = 0; j < kColumnTile; j++) posted[4 * j * args_.column_tiles] = sums[j];
@@ -311,7 +316,7 @@ class Trainer {
   DEVICE void update_weights(int buffer) const {
     const Optimizer& optimizer = args_.optimizer;
     const Pace pace = this->pace();
-    multiply<false>(buffer, [&](unsigned k, unsigned first_column, const float(&gradients)[kColumnTile]) {
+    multiply<false>(buffer, [&](unsigned k, unsigned first_column, const float (&gradients)[kColumnTile]) {
       if (rank_ * slice() + k > args_.inputs.width) return;
       // All are read before any is written, so that the five updates overlap. Spare columns are updated to no effect.
       float w[kColumnTile], m[kColumnTile] = {}, v[kColumnTile] = {};

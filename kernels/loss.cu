@@ -11,7 +11,8 @@ KERNEL(softmax, SoftmaxArgs, kBlockThreads, 1) {
     row.each([&](int, float z) { total += expf(z - largest); });
     group.sum(total);
     const float log_total = logf(total), share = quick_divide(1.0f, total);
-    row.each([&](int c, float z) { args.out[start + c] = args.log ? z - largest - log_total : expf(z - largest) * share; });
+    row.each(
+        [&](int c, float z) { args.out[start + c] = args.log ? z - largest - log_total : expf(z - largest) * share; });
   });
 }
 

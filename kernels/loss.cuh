@@ -51,7 +51,9 @@ class RowLoss {
  public:
   template <class Row>
   DEVICE RowLoss(const Objective& objective, int label, const Row& row)
-      : objective_(objective), labelled_(label >= 0), own_(objective.outputs == 1 ? label - 1 : label) {
+      : objective_(objective),
+        labelled_(label >= 0 && label < max(objective.outputs, 2)),
+        own_(objective.outputs == 1 ? label - 1 : label) {
     weight_ = objective.weights && labelled_ ? objective.weights[label] : 1.0f;
     loss_ = 0;
     if (objective.sigmoid) {
@@ -93,7 +95,7 @@ class RowLoss {
 template <class Row>
 DEVICE bool is_hit(int outputs, int label, const Row& row) {
   const float largest = largest_logit(row);
-  int choice = outputs + 1;
+  int choice = INT32_MAX;
   row.each([&](int c, float z) {
     if (z == largest) choice = min(choice, outputs == 1 ? int(z > 0) : c);
     if (z != z) choice = -1;
@@ -123,7 +125,8 @@ DEVICE void score_rows(const ScoreArgs& args, unsigned block) {
     if constexpr (Results & (kLoss | kGradient)) {
       const RowLoss loss(objective, label, row);
       if (Results & kLoss && leader) args.loss[item] = loss.value();
-      if (Results & kGradient) row.each([&](int c, float z) { args.gradient[start + c] = loss.gradient(c, z, upstream); });
+      if (Results & kGradient)
+        row.each([&](int c, float z) { args.gradient[start + c] = loss.gradient(c, z, upstream); });
     }
   });
 }
@@ -138,7 +141,8 @@ DEVICE void add_to_totals(Totals& totals, int rows, int64_t step, Outcomes outco
   const Group warp{kWarpSize};
   double loss = 0;
   int right = 0;
-  in_flight<4>(warp.lane(), rows, kWarpSize, outcome, [&](unsigned, Outcome o) { loss += o.loss, right += int(o.hit); });
+  in_flight<4>(warp.lane(), rows, kWarpSize, outcome,
+               [&](unsigned, Outcome o) { loss += o.loss, right += int(o.hit); });
   warp.sum(loss, right);
   if (warp.lane() != 0) return;
   totals.loss += loss;

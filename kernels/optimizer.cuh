@@ -50,7 +50,8 @@ DEVICE void update_span(const Optimizer& o, Pace pace, const Parameter& p, Span 
   if (p.second) v = span.load(p.second);
   UNROLL
   for (int i = 0; i < 4; i++) {
-    const unsigned model = o.models.value == 1 ? 0 : divide(divide(span.start + i, o.cols).quotient, o.models).remainder;
+    const unsigned model =
+        o.models.value == 1 ? 0 : divide(divide(span.start + i, o.cols).quotient, o.models).remainder;
     update_weight(o, o.rule, pace, o.rates[model], o.decays[model], g[i], w[i], m[i], v[i]);
   }
   span.store(p.values, w);

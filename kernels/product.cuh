@@ -73,7 +73,9 @@ class Panel {
   }
 
   // Where along the extent the thread at a seat has its i-th sum. Neighbouring seats read neighbouring banks.
-  static DEVICE int position(int seat, int i) { return kByTerms ? seat + i * kSeats : 4 * (seat + i / 4 * kSeats) + i % 4; }
+  static DEVICE int position(int seat, int i) {
+    return kByTerms ? seat + i * kSeats : 4 * (seat + i / 4 * kSeats) + i % 4;
+  }
 
   // Reads four of the thread's terms from k on, for each of its positions.
   DEVICE void read(const float* panel, int k, float (&values)[kSide][4]) const {

@@ -33,7 +33,8 @@ KERNEL(reduce, ReduceArgs, kBlockThreads, 1) {
     const unsigned end = min(first + args.chunk, args.count);
     if (args.function != kSum) mine.value = x[first * args.inner];
     const auto load = [&](unsigned i) { return x[i * args.inner]; };
-    in_flight<8>(first + lane, end, args.count_lanes, load, [&](unsigned i, float v) { mine.fold(args.function, {v, i}); });
+    in_flight<8>(first + lane, end, args.count_lanes, load,
+                 [&](unsigned i, float v) { mine.fold(args.function, {v, i}); });
   }
 
   Candidate* posted = reinterpret_cast<Candidate*>(shared_memory()) + threadIdx.x;

@@ -1,9 +1,15 @@
 #!/bin/sh
 # Prints the folder of a CUDA toolkit that suits this machine's driver, and installs one if there is none.
-# Failing that it says why, and exits with 3 on a machine with no NVIDIA driver, and with 1 on one that has.
+# CUDA_VERSION, such as 12.9, asks for one no newer than that.
+#
+# Failing that it says why. It exits with 3 where the CPU's program will do, with no NVIDIA driver and no
+# CUDA_VERSION, and otherwise with 1.
 set -u
 
-newest=13.0 # the one to install, unless the driver is older
+asked=${CUDA_VERSION:-}
+usual=13.0 # the one to install, if nothing calls for another
+
+older() { printf '%s\n' "$@" | sort -V | head -n 1; }
 
 # The newest CUDA that the driver runs, such as 12.4; empty with no driver.
 driver=$(nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version *: *\([0-9][0-9]*\.[0-9]*\).*/\1/p' | head -n 1)
@@ -12,7 +18,7 @@ if [ -z "$driver" ] && [ -e /proc/driver/nvidia/version ]; then
 fi
 
 give_up() {
-    if [ -n "$driver" ]; then
+    if [ -n "$driver$asked" ]; then
         echo "kiln: cannot build for the GPU: $1. $2" >&2
         exit 1
     fi
@@ -22,9 +28,10 @@ give_up() {
 
 # Succeeds for a toolkit from CUDA 12 on whose programs the driver can run.
 suits() {
-    major=$("$1/bin/nvcc" --version 2>/dev/null | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
-    limit=${driver:-$major}
-    [ -n "$major" ] && [ "$major" -ge 12 ] && [ "$major" -le "${limit%.*}" ]
+    release=$("$1/bin/nvcc" --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\),.*/\1/p')
+    limit=${driver:-$release}
+    [ -n "$release" ] && [ "${release%.*}" -ge 12 ] && [ "${release%.*}" -le "${limit%.*}" ] &&
+        [ "$(older "$release" "${asked:-$release}")" = "$release" ]
 }
 
 [ "$(uname -s)" = Linux ] || give_up "Kiln's CUDA build needs Linux" "Build with make."
@@ -40,11 +47,11 @@ for root in "${CUDA_HOME:-}" "$on_path" /usr/local/cuda /opt/cuda; do
         echo "$root"
         exit 0
     elif [ -x "$root/bin/nvcc" ] || [ "$root" = "${CUDA_HOME:-}" ]; then
-        echo "kiln: passing over $root, which is not a toolkit of CUDA 12 or later that suits the driver." >&2
+        echo "kiln: passing over $root, which is not a toolkit of CUDA 12 or later that suits the driver and CUDA_VERSION." >&2
     fi
 done
 
-version=$(printf '%s\n' "$newest" "${driver:-$newest}" | sort -V | head -n 1)
+version=$(older "${asked:-$usual}" "${driver:-${asked:-$usual}}")
 root=${XDG_CACHE_HOME:-$HOME/.cache}/kiln/cuda-$version
 advice="Install a CUDA toolkit from 12.0 to $version and set CUDA_HOME, or install micromamba and run make gpu again."
 

@@ -4,7 +4,9 @@
 
 KERNEL(sum_outputs, LayerArgs, kBlockThreads, 1) { sum_splits(args.product, thread_number(), OutputSink(args)); }
 
-KERNEL(sum_input_gradients, LayerArgs, kBlockThreads, 1) { sum_splits(args.product, thread_number(), UnwindSink(args)); }
+KERNEL(sum_input_gradients, LayerArgs, kBlockThreads, 1) {
+  sum_splits(args.product, thread_number(), UnwindSink(args));
+}
 
 KERNEL(sum_weight_gradients, GradientArgs, kBlockThreads, 1) {
   sum_splits(args.product, thread_number(), UpdateSink(args));

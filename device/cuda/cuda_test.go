@@ -7,11 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cuda"
@@ -72,20 +72,22 @@ func TestClosedThingsGiveErrors(t *testing.T) {
 
 func TestProgramsRunSideBySide(t *testing.T) {
 	dev := open(t, h100)
-	var running sync.WaitGroup
-	for _, name := range []string{"linear, a table", "linear, a cluster of 16", "dense, wide", "conv, odd", "evaluation"} {
-		c := paths[name].net.named(name)
-		alone, err := parity.Check(dev, c, true)
+	var running errgroup.Group
+	names := []string{"linear, a table", "linear, a cluster of 16", "dense, wide", "conv, odd", "evaluation"}
+	alone, together := make([]parity.Result, len(names)), make([]parity.Result, len(names))
+	for i, name := range names {
+		var err error
+		alone[i], err = parity.Check(dev, paths[name].net.named(name), true)
 		require.NoError(t, err)
-		running.Go(func() {
-			for range 3 {
-				together, err := parity.Check(dev, c, true)
-				assert.NoError(t, err)
-				assert.Equal(t, alone.Digest, together.Digest, name)
-			}
+	}
+	for i, name := range names {
+		running.Go(func() (err error) {
+			together[i], err = parity.Check(dev, paths[name].net.named(name), true)
+			return err
 		})
 	}
-	running.Wait()
+	require.NoError(t, running.Wait())
+	assert.Equal(t, alone, together)
 }
 
 func TestStepsAllocateNothing(t *testing.T) {
@@ -103,7 +105,7 @@ func TestStandInFreesEverything(t *testing.T) {
 	watcher := open(t, h100) // keeps the context, and so whatever is not freed
 	before := watcher.Info().FreeMemory
 	dev := open(t, h100)
-	for name := range map[string]bool{"linear, a table": true, "conv, odd": true} {
+	for _, name := range []string{"linear, a table", "conv, odd"} {
 		_, err := parity.Check(dev, paths[name].net.named(name), true)
 		require.NoError(t, err)
 		assert.Equal(t, before, watcher.Info().FreeMemory, name)

@@ -7,6 +7,11 @@ package cuda
 /*
 #include <cuda.h>
 
+static const char* error_text(CUresult result) {
+	const char* text;
+	return cuGetErrorString(result, &text) == CUDA_SUCCESS ? text : NULL;
+}
+
 static CUresult begin_capture(CUstream stream) {
 	return cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
 }
@@ -61,11 +66,11 @@ func converted[T ~int](_ T, result C.CUresult) T { return T(result) }
 // describe gives the driver's own words for one of cu's results.
 func describe(result error) string {
 	code := reflect.ValueOf(result).Int()
-	var text *C.char
-	if C.cuGetErrorString(C.CUresult(code), &text) != C.CUDA_SUCCESS {
-		return fmt.Sprintf("%v (CUDA error %d)", result, code)
+	text := result.Error()
+	if known := C.error_text(C.CUresult(code)); known != nil {
+		text = C.GoString(known)
 	}
-	return fmt.Sprintf("%s (CUDA error %d)", C.GoString(text), code)
+	return fmt.Sprintf("%s (CUDA error %d)", text, code)
 }
 
 // Each of cu's handles is a struct of one pointer.
@@ -99,6 +104,8 @@ func launchCooperative(l *launch, stream cu.Stream) error {
 type graph struct{ instance C.CUgraphExec }
 
 // capture records what launches does to a stream.
+//
+//nolint:gocritic // it objects to the pointer checks that cgo generates
 func capture(stream cu.Stream, launches func() error) (*graph, error) {
 	if err := check("cuStreamBeginCapture", C.begin_capture(rawStream(stream))); err != nil {
 		return nil, err

@@ -33,7 +33,8 @@ Card card_at(CUdevice device) {
   require(device >= 0 && device < std::min<int>(names.size(), kMaxCards), CUDA_ERROR_INVALID_DEVICE, "no such card");
   for (Card card : kCards) {
     if (names[device] != "sm_" + std::to_string(card.capability)) continue;
-    if (!memories.empty()) card.memory = std::atof(memories[std::min<size_t>(device, memories.size() - 1)].c_str()) * kMiB;
+    if (!memories.empty())
+      card.memory = std::atof(memories[std::min<size_t>(device, memories.size() - 1)].c_str()) * kMiB;
     return card;
   }
   require(false, CUDA_ERROR_INVALID_DEVICE, "KILN_EMULATOR_CARDS takes sm_70, sm_75, sm_80, sm_86 and sm_90");
@@ -113,22 +114,30 @@ CUresult cuInit(unsigned flags) {
   });
 }
 
-CUresult cuDriverGetVersion(int* version) { ANSWER({ *version = std::atoi(setting("VERSION", "13000").at(0).c_str()); }); }
+CUresult cuDriverGetVersion(int* version) {
+  ANSWER({ *version = std::atoi(setting("VERSION", "13000").at(0).c_str()); });
+}
 
 CUresult cuGetErrorString(CUresult result, const char** text) {
   *text = kDescriptions.count(result) ? kDescriptions.at(result) : nullptr;
   return *text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuDeviceGetCount(int* count) { ANSWER({ *count = card_names().size(); }); }
+CUresult cuDeviceGetCount(int* count) {
+  ANSWER({ *count = card_names().size(); });
+}
 
-CUresult cuDeviceGet(CUdevice* device, int ordinal) { ANSWER({ card_at(*device = ordinal); }); }
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  ANSWER({ card_at(*device = ordinal); });
+}
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
   ANSWER({ std::snprintf(name, size, "Emulated sm_%d (not a GPU)", card_at(device).capability); });
 }
 
-CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) { ANSWER({ *bytes = card_at(device).memory; }); }
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
+  ANSWER({ *bytes = card_at(device).memory; });
+}
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   ANSWER({ *value = attribute_of(card_at(device), attribute); });
@@ -158,4 +167,6 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   });
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) { ANSWER({ current = context; }); }
+CUresult cuCtxSetCurrent(CUcontext context) {
+  ANSWER({ current = context; });
+}

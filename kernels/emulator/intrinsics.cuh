@@ -13,12 +13,12 @@
 #define DEVICE inline __attribute__((always_inline))
 #define HAS_CLUSTERS 1
 
-#define EMULATED_KERNEL(name, Args, threads, cluster)                                                     \
-  namespace kernel {                                                                                      \
-  static void name(const Args& args);                                                                     \
-  static const emulator::Kernel name##_entry(                                                             \
+#define EMULATED_KERNEL(name, Args, threads, cluster)                                                          \
+  namespace kernel {                                                                                           \
+  static void name(const Args& args);                                                                          \
+  static const emulator::Kernel name##_entry(                                                                  \
       #name, [](const void* args) { name(*static_cast<const Args*>(args)); }, sizeof(Args), threads, cluster); \
-  }                                                                                                       \
+  }                                                                                                            \
   void kernel::name(const Args& args)
 #define KERNEL(name, Args, threads, resident) EMULATED_KERNEL(name, Args, threads, 0)
 #define CLUSTER_KERNEL(name, Args, threads, blocks) EMULATED_KERNEL(name, Args, threads, blocks)
@@ -49,7 +49,8 @@ DEVICE float* shared_memory() { return emulator::block_memory; }
 
 template <class T>
 DEVICE T* aligned(T* address, size_t bytes) {
-  if (reinterpret_cast<uintptr_t>(address) % bytes != 0) emulator::fail(emulator::Fault::kAlignment, "misaligned vector");
+  if (reinterpret_cast<uintptr_t>(address) % bytes != 0)
+    emulator::fail(emulator::Fault::kAlignment, "misaligned vector");
   return address;
 }
 

@@ -19,7 +19,8 @@ int clusters_at_once(const CUfunc_st& function) {
 }
 
 void check(CUfunction function, Shape grid, Shape block, unsigned shared_bytes) {
-  require(function && function->context == &current_context(), CUDA_ERROR_INVALID_HANDLE, "not this context's function");
+  require(function && function->context == &current_context(), CUDA_ERROR_INVALID_HANDLE,
+          "not this context's function");
   require(grid.y == 1 && grid.z == 1 && block.y == 1 && block.z == 1, CUDA_ERROR_NOT_SUPPORTED,
           "the stand-in has only one dimension");
   require(grid.x >= 1 && grid.x <= INT32_MAX, CUDA_ERROR_INVALID_VALUE, "a grid has 1 to 2^31 - 1 blocks");
@@ -44,8 +45,8 @@ void launch(CUfunction function, Shape grid, Shape block, unsigned shared_bytes,
 
   // As the real driver does, this takes the size of the argument from the kernel.
   const char* args = static_cast<const char*>(params[0]);
-  const Launch work = {&kernel,     grid.x, block.x, shared_bytes, cooperative, card.capability >= 80,
-                       {args, args + kernel.args_size}};
+  const Launch work = {
+      &kernel, grid.x, block.x, shared_bytes, cooperative, card.capability >= 80, {args, args + kernel.args_size}};
   enqueue(stream, [work] {
     constexpr CUresult kResults[] = {CUDA_SUCCESS, CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_MISALIGNED_ADDRESS,
                                      CUDA_ERROR_LAUNCH_FAILED};
@@ -94,7 +95,8 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
       function->large_clusters = value;
       return;
     }
-    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_INVALID_VALUE, "no such attribute");
+    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_INVALID_VALUE,
+            "no such attribute");
     require(value <= card.max_shared_bytes, CUDA_ERROR_INVALID_VALUE, "more shared memory than the card has");
     function->max_shared_bytes = value;
   });
@@ -112,12 +114,16 @@ CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function, const 
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** params, void**) {
-  ANSWER({ launch(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, params, false); });
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** params,
+                        void**) {
+  ANSWER({
+    launch(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, params, false);
+  });
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                                    CUstream stream, void** params) {
-  ANSWER({ launch(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, params, true); });
+  ANSWER(
+      { launch(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, params, true); });
 }

@@ -37,7 +37,7 @@ struct Thread {
   Site site;  // where it waits
   uint64_t given, taken;
   int mask;
-  unsigned part;  // the number of threads at a barrier for part of the block
+  unsigned part;                  // the number of threads at a barrier for part of the block
   uint64_t arrivals, departures;  // at the team's barrier
   std::vector<Copy> copies;
   int groups;
@@ -121,7 +121,8 @@ void Machine::start_thread() {
 // Whether all the threads are in a state. They must then have reached it by the same line.
 bool Machine::all_at(State state, const Thread* threads, unsigned count) {
   if (!std::all_of(threads, threads + count, [&](const Thread& t) { return t.state == state; })) return false;
-  if (std::all_of(threads, threads + count, [&](const Thread& t) { return t.site.line == threads->site.line; })) return true;
+  if (std::all_of(threads, threads + count, [&](const Thread& t) { return t.site.line == threads->site.line; }))
+    return true;
   report(Fault::kBarrier, "threads met at different barriers or shuffles");
   return false;
 }
@@ -308,7 +309,8 @@ uint64_t exchange(uint64_t bits, int mask, Site site) {
 const float* remote_memory(unsigned rank) {
   if (rank >= machine->launch->kernel->cluster) fail(Fault::kAddress, "the memory of a block outside the cluster");
   const Block& block = machine->team[rank];
-  if (machine->thread->departures == 0 || block.running == 0) fail(Fault::kAddress, "the memory of a block that is not running");
+  if (machine->thread->departures == 0 || block.running == 0)
+    fail(Fault::kAddress, "the memory of a block that is not running");
   return reinterpret_cast<const float*>(block.memory->data());
 }
 

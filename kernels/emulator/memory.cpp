@@ -16,7 +16,8 @@ void* checked(CUdeviceptr address, size_t bytes) {
   CUctx_st& context = current_context();
   const std::lock_guard lock(context.mutex);
   auto after = context.allocations.upper_bound(address);
-  const bool inside = after != context.allocations.begin() && (--after, address + bytes <= after->first + after->second.size());
+  const bool inside =
+      after != context.allocations.begin() && (--after, address + bytes <= after->first + after->second.size());
   require(inside, CUDA_ERROR_INVALID_VALUE, "a copy must lie within one allocation");
   return reinterpret_cast<void*>(address);
 }

@@ -119,6 +119,10 @@ CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
   });
 }
 
-CUresult cuGraphDestroy(CUgraph graph) { ANSWER({ delete graph; }); }
+CUresult cuGraphDestroy(CUgraph graph) {
+  ANSWER({ delete graph; });
+}
 
-CUresult cuGraphExecDestroy(CUgraphExec instance) { ANSWER({ delete instance; }); }
+CUresult cuGraphExecDestroy(CUgraphExec instance) {
+  ANSWER({ delete instance; });
+}

@@ -33,11 +33,11 @@ static CUresult find(void** call, const char* name) {
 
 HIDDEN CUresult cuInit(unsigned int flags) { return CUDA_SUCCESS; }
 
-#define FORWARD(name, parameters, arguments)                                       \
-  HIDDEN CUresult name parameters {                                                \
-    static void* call;                                                             \
-    const CUresult status = find(&call, #name);                                    \
-    return status == CUDA_SUCCESS ? ((__typeof__(&name))call)arguments : status;   \
+#define FORWARD(name, parameters, arguments)                                     \
+  HIDDEN CUresult name parameters {                                              \
+    static void* call;                                                           \
+    const CUresult status = find(&call, #name);                                  \
+    return status == CUDA_SUCCESS ? ((__typeof__(&name))call)arguments : status; \
   }
 
 #include "forwards.h"
