@@ -1,11 +1,11 @@
 # make            bin/train for the CPU, which needs only Go
 # make gpu        bin/train for NVIDIA GPUs and the CPU (see kernels/cuda.mk for the other CUDA targets)
 # make test       every test, with the CUDA code on the stand-in driver and on a GPU if there is one
-# make lint       go vet, golangci-lint, ruff and mypy, and that the generated assembly is current
+# make lint       go vet, golangci-lint, ruff and mypy
 # make bench      the CPU's speed beside PyTorch, JAX and NumPy
 # make gpu-check  a bundle that checks and times the CUDA code on a machine with a GPU
-# make install    bin/train, as last built, into $(PREFIX)/bin
-# make dist       an archive in dist/
+# make install    what make gpu builds, as $(PREFIX)/bin/train
+# make dist       a release archive in dist/
 
 GO ?= go
 PREFIX ?= $(HOME)/.local
@@ -13,7 +13,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 BUILD_FLAGS = -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 CUDA_TESTS = ./device/cuda/... ./train ./cmd/train
 
-.PHONY: cpu test test-cpu test-race lint cross install dist clean
+.PHONY: cpu test test-cpu test-race lint cross generated install dist clean
 .NOTPARALLEL:
 
 cpu:
@@ -40,6 +40,27 @@ cross:
 	for target in linux/arm64 darwin/arm64 windows/amd64; do \
 	    CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} $(GO) build $(BUILD_FLAGS) -o /dev/null ./cmd/train || exit; \
 	done
+
+# CI runs this on a clean checkout, where any difference means that the generator was not rerun.
+generated:
+	$(GO) generate ./device/cpu/...
+	git diff --exit-code --stat -- device/cpu
+
+install: gpu
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/train '$(DESTDIR)$(PREFIX)/bin/train'
+
+# CUDA 12 runs on more drivers than 13.
+dist: NAME = kiln-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+dist:
+	$(MAKE) --no-print-directory gpu CUDA_VERSION=12.9
+	rm -rf dist/$(NAME)
+	mkdir -p dist/$(NAME)/docs
+	cp bin/train README.md CHANGELOG.md LICENSE dist/$(NAME)
+	cp docs/*.md docs/*.svg dist/$(NAME)/docs
+	tar -czf dist/$(NAME).tar.gz -C dist $(NAME)
+	rm -r dist/$(NAME)
+	@echo dist/$(NAME).tar.gz
 
 clean:
 	rm -rf bin build dist

@@ -69,7 +69,7 @@ func (j *job) close() {
 
 func (j *job) onHost() bool { return j.info.Threads > 0 }
 
-func (j *job) describe() string { return fmt.Sprintf("%s (%s)", j.info.ID, j.info.Name) }
+func (j *job) describe() string { return j.info.ID + ", " + j.info.Name }
 
 // sideBySide is how many plans to run at once, each of which takes some working memory.
 func (j *job) sideBySide(workBytes int64, splits data.Splits) int {

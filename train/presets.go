@@ -27,8 +27,9 @@ var presets = map[string]Recipe{
 		Centre: new(true), Shift: new(1.5), Rotate: new(5.0), Zoom: new(0.05),
 	},
 	"fast": {
-		Layers: layers("conv:24x5:valid,pool:2,relu,conv:32x3:valid,pool:2,relu,dense:256,relu"),
-		Epochs: 1.5, Batch: 128, Optimizer: Adam, Rate: 0.01, Beta1: new(0.7), Beta2: new(0.9), Schedule: OneCycle,
+		Layers: layers("conv:16x5:valid,pool:2,relu,conv:32x5:valid,pool:2,relu,dense:256,relu"),
+		Epochs: 1.3, Batch: 128, Optimizer: Adam, Rate: 0.01, Beta1: new(0.7), Beta2: new(0.9),
+		Schedule: OneCycle, Warmup: new(0.1), Smoothing: new(0.1),
 	},
 	"best": {
 		Layers: layers("conv:32x5,relu,pool:2,conv:64x3,relu,conv:64x3,relu,pool:2,dense:256,relu,dropout:0.25"),

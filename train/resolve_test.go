@@ -79,13 +79,13 @@ func TestMistakesInARecipeAreNamed(t *testing.T) {
 	refuses(table, train.Recipe{Centre: new(true)}, "only pixels")
 	refuses(unvalidated, train.Recipe{Patience: new(2)}, "early stopping needs validation rows")
 	for want, r := range map[string]train.Recipe{
-		`there is no model "resnet": choose from best, cnn,`:                          {Preset: "resnet"},
-		`there is no optimizer "lion"`:                                                {Optimizer: "lion"},
-		"the steps or the epochs, not both":                                           {Steps: 1, Epochs: 1},
-		"lr must be above 0":                                                          {Rate: -1},
-		"beta1 must be at least 0 and below 1":                                        {Beta1: new(1.0)},
-		"the limit is 2³²":                                                            {Epochs: 1e30},
-		"layer 1: dense:0: sizes must be at least 1":                                  {Layers: model.Layers{model.Dense(0)}},
+		`there is no model "resnet": choose from best, cnn,`: {Preset: "resnet"},
+		`there is no optimizer "lion"`:                       {Optimizer: "lion"},
+		"the steps or the epochs, not both":                  {Steps: 1, Epochs: 1},
+		"lr must be above 0":                                 {Rate: -1},
+		"beta1 must be at least 0 and below 1":               {Beta1: new(1.0)},
+		"the limit is 2³²":                                   {Epochs: 1e30},
+		"layer 1: dense:0: sizes must be at least 1":         {Layers: model.Layers{model.Dense(0)}},
 		"layer 2 (conv:4x5:valid) needs images of at least 5×5×1, and its input is 4×4×1": {Layers: layers(t, "pool:7,conv:4x5:valid")},
 	} {
 		refuses(unvalidated, r, want)

@@ -64,10 +64,14 @@ func TestStagesHavePyTorchsNamesAndShapes(t *testing.T) {
 	stages, err := sample(t, "conv:4x2,relu,pool:2,conv:3x2:valid,dense:6").Stages()
 	require.NoError(t, err)
 	assert.Equal(t, []model.Parameter{
-		{"conv1.weight", model.Dims{4, 2, 2, 2}}, {"conv1.bias", model.Dims{4}},
-		{"conv2.weight", model.Dims{3, 4, 2, 2}}, {"conv2.bias", model.Dims{3}},
-		{"fc1.weight", model.Dims{6, 1 * 2 * 3}}, {"fc1.bias", model.Dims{6}},
-		{"fc2.weight", model.Dims{3, 6}}, {"fc2.bias", model.Dims{3}},
+		{"conv1.weight", model.Dims{4, 2, 2, 2}},
+		{"conv1.bias", model.Dims{4}},
+		{"conv2.weight", model.Dims{3, 4, 2, 2}},
+		{"conv2.bias", model.Dims{3}},
+		{"fc1.weight", model.Dims{6, 1 * 2 * 3}},
+		{"fc1.bias", model.Dims{6}},
+		{"fc2.weight", model.Dims{3, 6}},
+		{"fc2.bias", model.Dims{3}},
 	}, stages.Parameters())
 	assert.Equal(t, 36+51+42+21, stages.Count())
 }

@@ -33,8 +33,8 @@ var errNarrow = errors.New("the rows need a wider encoding")
 type job struct {
 	encoding data.Encoding
 	classes  []string // the model's, if they are known
-	trial    bool // a row that the encoding would alter gives errNarrow
-	quiet    bool // progress is not reported
+	trial    bool     // a row that the encoding would alter gives errNarrow
+	quiet    bool     // progress is not reported
 
 	// rows receives labelled rows. It is nil in prediction, where each block has its own memory.
 	rows *data.Dataset

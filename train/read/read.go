@@ -292,4 +292,3 @@ func (r *reader) matchClasses(rows *data.Dataset, classes []string, from source)
 		r.note("%s: training never saw the label of %s (%s); they count as wrong", from, counted(wrong, "row"), some(unseen, 8))
 	}
 }
-

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kiln/kiln/train/model"
+)
+
+const (
+	metricsName = "metrics.jsonl"
+	reportName  = "report.html"
+	lockName    = ".lock" // stays until the run has finished
+)
+
+var runFiles = []string{model.FileName, model.CheckpointName, reportName, metricsName}
+
+// folder is a run's folder, locked for as long as the run uses it.
+type folder struct {
+	path    string
+	made    bool
+	lock    *flock.Flock
+	metrics *os.File
+}
+
+func (f *folder) file(name string) string { return filepath.Join(f.path, name) }
+
+func (f *folder) has(name string) bool {
+	_, err := os.Lstat(f.file(name))
+	return err == nil
+}
+
+// nextFolder creates the first free runs/NAME-N.
+func nextFolder(name string) (*folder, error) {
+	for n := 1; ; n++ {
+		f := &folder{path: filepath.Join("runs", fmt.Sprintf("%s-%d", name, n))}
+		if err := f.create(); err != nil {
+			return nil, err
+		} else if f.made {
+			return f, f.claim()
+		}
+	}
+}
+
+// newFolder takes the folder at path, which may exist but must hold no run.
+func newFolder(path string) (*folder, error) {
+	f := &folder{path: filepath.Clean(path)}
+	if err := f.create(); err != nil {
+		return nil, err
+	}
+	// The metrics of a run that was killed before its first checkpoint are of no use to anyone.
+	taken := func(name string) bool { return f.has(name) && (name != metricsName || !f.has(lockName)) }
+	if i := slices.IndexFunc(runFiles, taken); i >= 0 {
+		advice := "choose another --out"
+		if runFiles[i] == model.CheckpointName {
+			advice += ", or go on with 'train resume " + quoted(f.path) + "'"
+		}
+		return nil, fmt.Errorf("%s already holds a run (%s): %s", f.path, runFiles[i], advice)
+	}
+	return f, f.claim()
+}
+
+func (f *folder) create() error {
+	err := os.MkdirAll(filepath.Dir(f.path), 0o777)
+	if err == nil {
+		err = os.Mkdir(f.path, 0o777)
+	}
+	if f.made = err == nil; err != nil && !errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("cannot create the run's folder: %w", err)
+	}
+	return nil
+}
+
+// claim locks the folder and makes sure that it can be written.
+func (f *folder) claim() error {
+	f.lock = flock.New(f.file(lockName))
+	if locked, err := f.lock.TryLock(); err != nil {
+		return fmt.Errorf("cannot write to the run's folder: %w", err)
+	} else if !locked {
+		return fmt.Errorf("%s is in use by another run", f.path)
+	}
+	metrics, err := os.OpenFile(f.file(metricsName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		f.lock.Close()
+		return fmt.Errorf("cannot write to the run's folder: %w", err)
+	}
+	f.metrics = metrics
+	// A run that was killed while saving leaves a part of the file behind.
+	entries, _ := os.ReadDir(f.path)
+	for _, entry := range entries {
+		if slices.Contains(runFiles, strings.TrimRight(strings.TrimPrefix(entry.Name(), "."), "0123456789")) && entry.Name()[0] == '.' {
+			os.Remove(f.file(entry.Name()))
+		}
+	}
+	return nil
+}
+
+// release unlocks the folder. A run that leaves neither a model nor a checkpoint leaves nothing.
+func (f *folder) release() {
+	f.metrics.Close()
+	f.lock.Close()
+	if f.has(model.CheckpointName) {
+		return
+	}
+	os.Remove(f.file(lockName))
+	if !f.has(model.FileName) {
+		os.Remove(f.file(metricsName))
+		if f.made {
+			os.Remove(f.path)
+		}
+	}
+}
+
+// quoted makes a path safe to paste into a shell.
+func quoted(path string) string {
+	if !strings.ContainsAny(path, " \t\n\"'$`&;|<>()*?[]{}!#~") {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
