@@ -16,6 +16,7 @@ type builder struct {
 	*resources
 	plan     *device.Plan
 	values   map[device.Value]address
+	spare    map[int][]address // retired scratch, by its size
 	launches []*launch
 	err      error
 
@@ -33,7 +34,9 @@ func (b *builder) at(v device.Value) address {
 		return b.values[v]
 	}
 	s := b.plan.At(v)
-	if s.Buffer == nil {
+	if spare := b.spare[s.Size()]; s.Scratch() && len(spare) > 0 {
+		b.values[v], b.spare[s.Size()] = spare[len(spare)-1], spare[:len(spare)-1]
+	} else if s.Buffer == nil {
 		b.values[v] = b.allocate(s.Size(), device.Bytes(s.Constant))
 	} else if bound, err := b.gpu.own(s.Buffer, s.Size()); err == nil {
 		b.values[v] = address(bound.address)
@@ -41,6 +44,14 @@ func (b *builder) at(v device.Value) address {
 		b.err = err
 	}
 	return b.values[v]
+}
+
+// retire lets other scratch have a value's memory.
+func (b *builder) retire(v device.Value) {
+	if at, size := b.values[v], b.plan.At(v).Size(); at != 0 {
+		b.spare[size] = append(b.spare[size], at)
+		delete(b.values, v)
+	}
 }
 
 func (b *builder) allocate(bytes int, contents []byte) address {

@@ -58,7 +58,10 @@ func (g *gpu) build(plan *device.Plan, net *chain.Net) (program device.Program, 
 		if err != nil {
 			return failed("cuStreamCreate", err)
 		}
-		b := &builder{resources: &resources{gpu: g, stream: stream}, plan: plan, values: map[device.Value]address{}}
+		b := &builder{
+			resources: &resources{gpu: g, stream: stream}, plan: plan,
+			values: map[device.Value]address{}, spare: map[int][]address{},
+		}
 		g.mutex.Lock()
 		g.programs[b.resources] = true
 		g.mutex.Unlock()
@@ -77,10 +80,7 @@ func (g *gpu) build(plan *device.Plan, net *chain.Net) (program device.Program, 
 func (b *builder) program(net *chain.Net) device.Program {
 	switch {
 	case net == nil:
-		for _, op := range b.plan.Ops {
-			b.operation(op)
-		}
-		return b.replayed(nil, b.take())
+		return b.plain()
 	case net.Training == nil:
 		return b.inference(net)
 	}

@@ -9,6 +9,28 @@ import (
 	"github.com/kiln/kiln/device/random"
 )
 
+// plain builds a plan an operation at a time. Scratch that has been read for the last time serves the
+// next value of its size.
+func (b *builder) plain() device.Program {
+	lastRead := map[device.Value]int{}
+	for i, op := range b.plan.Ops {
+		_, reads := op.Operands()
+		for _, v := range reads {
+			lastRead[v] = i
+		}
+	}
+	for i, op := range b.plan.Ops {
+		b.operation(op)
+		_, reads := op.Operands()
+		for _, v := range reads {
+			if v != device.None && lastRead[v] == i && b.plan.At(v).Scratch() {
+				b.retire(v)
+			}
+		}
+	}
+	return b.replayed(nil, b.take())
+}
+
 // operation appends the plain kernels of one operation.
 func (b *builder) operation(op device.Op) {
 	switch op := op.(type) {
