@@ -112,19 +112,21 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 			return err
 		}
 		x, reader, e := s.x, s.x.Reader(), &j.encoding
-		size := min(max(1<<20/x.Width(), 1), 1<<14)
+		// Where the file has the rows as they are held, they are read straight into place.
+		direct := j.labelled() && j.rescale == 0 && (e.Pixels && x.Type == "u1" || !e.Pixels && x.Type == "f4" && e.Mean == nil)
+		size := min(1<<21/max(x.RowSize(), 4*x.Width())+1, 1<<14)
+		if direct {
+			size = min(8<<20/x.RowSize()+1, 1<<14)
+		}
 		for first := 0; first < x.Len(); first += size {
 			b, err := j.block(min(size, x.Len()-first))
 			if err != nil {
 				return err
 			}
-			// Where the file has the rows as they are held, they are read straight into place.
 			raw, buffer := b.pixels, (*[]byte)(nil)
-			switch {
-			case j.labelled() && j.rescale == 0 && e.Pixels && x.Type == "u1":
-			case j.labelled() && j.rescale == 0 && !e.Pixels && x.Type == "f4" && e.Mean == nil:
+			if direct && !e.Pixels {
 				raw = memory.Bytes(b.features)
-			default:
+			} else if !direct {
 				buffer = rawBuffers.Get().(*[]byte)
 				*buffer = slices.Grow((*buffer)[:0], b.size*x.RowSize())
 				raw = (*buffer)[:b.size*x.RowSize()]
@@ -139,11 +141,10 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 				if planar {
 					layout.Interleave(raw, e.Shape, b.size)
 				}
-				if buffer == nil && allFinite(b.features) {
-					return nil
-				}
-				if buffer != nil {
+				if !direct {
 					defer rawBuffers.Put(buffer)
+				} else if allFinite(b.features) {
+					return nil
 				}
 				return s.convert(b, raw)
 			}

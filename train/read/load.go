@@ -11,6 +11,7 @@ import (
 
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/train/read/internal/table"
 )
 
 // A source is rows in one of the three forms: a table, an array or image files.
@@ -143,10 +144,10 @@ func allBytes(values []float64) bool {
 	return !slices.ContainsFunc(values, func(v float64) bool { return !isByte(v) })
 }
 
-// origin is what to subtract from a feature, given one of its values, before it is rounded to
-// float32. That keeps the detail of numbers such as timestamps, which vary little for their size.
+// origin is what to subtract from a feature, given one of its values, so that rounding to float32
+// keeps its detail.
 func origin(value float64) float64 {
-	if size := math.Abs(value); size > 4096 && size < math.MaxFloat32 {
+	if size := math.Abs(value); size > table.Detailed && size < math.MaxFloat32 {
 		return value
 	}
 	return 0

@@ -32,42 +32,49 @@ func (r *reader) headerHints() []string {
 	return hints
 }
 
-// bind matches columns by name where both sides have names, and else by position.
-func (s *tables) bind(j *job, first *table.Batch) (binding, error) {
-	roles, label, _ := s.givenRoles(false)
-	b, e := binding{picture: s.pictureField(roles), label: label, id: -1}, &j.encoding
-	places, absent := s.places(e)
-	for i, c := range e.Columns {
-		if c.Role == data.Label && places[i] >= 0 && (s.Label == "" || label < 0) {
-			b.label = places[i]
-		}
-		if c.Role == data.ID && places[i] >= 0 && !unnamed.MatchString(c.Name) {
-			roles[places[i]] = data.ID
-		}
-	}
-	if b.label >= 0 {
-		roles[b.label] = data.Label
-	}
-	for i, role := range roles {
-		if name := s.Fields[i].Name; role == data.ID && (b.id < 0 && !unnamed.MatchString(name) || strings.EqualFold(name, "id")) {
-			b.id = i
-		}
-	}
-	if b.id < 0 && roles[0] == data.ID {
-		b.id = 0
-	}
+func isInput(c data.Column) bool { return c.Inputs() > 0 }
 
-	var err error
-	switch {
-	case b.picture >= 0 && (e.Image() || len(e.Columns) == 0):
-		err = e.TakesImages()
-	case len(absent) == 0 && slices.ContainsFunc(e.Columns, isInput):
-		b.picture = -1
+// bind matches a table to a job's encoding. It goes by names where both sides have them. Otherwise
+// the table has either just the model's inputs in their order, or the columns that training saw.
+func (s *tables) bind(j *job, first *table.Batch) (b binding, err error) {
+	roles, label, _ := s.givenRoles(false)
+	if label >= 0 {
+		roles[label] = data.Label
+	}
+	b = binding{picture: -1, label: label, id: s.idField(roles)}
+	e, fields, width := &j.encoding, open(roles), 0
+	for _, i := range fields {
+		width += s.Fields[i].Width
+	}
+	named := len(e.Columns) > 0 && !e.Headerless && !s.Headerless
+	places, absent := s.places(e, named)
+	placed := len(absent) == 0 && len(e.Columns) > 0
+
+	// One field too many may be a label. It is looked for where the model's columns are no guide.
+	spare := -1
+	if width == e.Inputs()+1 && label < 0 && len(fields) > 1 && (!placed || !named && e.Image()) {
+		spare = s.labelEnd(fields[0], fields[len(fields)-1], first, j.classes)
+	}
+	switch picture := s.pictureField(roles); {
+	case picture >= 0 && (e.Image() || !named):
+		b.picture, err = picture, e.TakesImages()
+		s.bindRest(&b, e, places)
+	case placed && named, placed && width != e.Inputs() && spare < 0:
+		s.bindRest(&b, e, places)
 		err = s.bindPlaces(&b, e, places)
-	case len(e.Columns) > 0 && !e.Headerless && !s.Headerless && !e.Image():
-		err = fmt.Errorf("it lacks %s of the %d that the model takes: %s", counted(len(absent), "column"), len(filter(e.Columns, isInput)), some(absent, 12))
+	case named && !e.Image():
+		err = fmt.Errorf("it lacks %d of the %d columns that the model takes: %s", len(absent), len(filter(e.Columns, isInput)), some(absent, 12))
+	case spare >= 0:
+		s.note("%s: column %q is taken for the label", s, s.Fields[spare].Name)
+		b.label, fields = spare, filter(fields, func(i int) bool { return i != spare })
+		fallthrough
+	case width == e.Inputs():
+		b.inputs = s.inputsInOrder(e, fields)
 	default:
-		err = s.bindInOrder(&b, j, open(roles), first)
+		err = fmt.Errorf("it has %d values in a row, but the model takes %d", width, e.Inputs())
+	}
+	if err == nil && b.picture < 0 && b.inputs == nil {
+		err = fmt.Errorf("it has no column of images, and the model takes %s", e)
 	}
 	if err == nil && b.label < 0 && j.labelled() {
 		err = usage("it has no label column; name one with --label. The columns are %s", some(s.names(), 20))
@@ -78,10 +85,26 @@ func (s *tables) bind(j *job, first *table.Batch) (binding, error) {
 	return b, nil
 }
 
-func isInput(c data.Column) bool { return c.Inputs() > 0 }
+// idField prefers a column called just "id", then one that has a name.
+func (s *tables) idField(roles []data.Role) int {
+	best, rank := -1, 0
+	for i, field := range s.Fields {
+		r := 2
+		if strings.EqualFold(field.Name, "id") {
+			r = 3
+		} else if unnamed.MatchString(field.Name) {
+			r = 1
+		}
+		if roles[i] == data.ID && r > rank {
+			best, rank = i, r
+		}
+	}
+	return best
+}
 
-// places gives the field for each of the encoding's columns, or −1, and names the inputs that have none.
-func (s *tables) places(e *data.Encoding) (places []int, absent []string) {
+// places gives the field for each of the encoding's columns, or −1, and names the inputs that have
+// none. Without names, the fields are those columns, with or without the label.
+func (s *tables) places(e *data.Encoding, named bool) (places []int, absent []string) {
 	byName := map[string]int{}
 	for i, field := range s.Fields {
 		byName[strings.ToLower(field.Name)] = i
@@ -92,15 +115,15 @@ func (s *tables) places(e *data.Encoding) (places []int, absent []string) {
 	label := slices.IndexFunc(e.Columns, func(c data.Column) bool { return c.Role == data.Label })
 	for i, c := range e.Columns {
 		place, found := byName[c.Name]
-		switch spare := len(e.Columns) - len(s.Fields); {
-		case !e.Headerless && !s.Headerless:
+		switch fewer := len(e.Columns) - len(s.Fields); {
+		case named:
 			if !found {
 				place, found = byName[strings.ToLower(c.Name)]
 			}
-		case spare == 0, spare == 1 && i < label:
+		case fewer == 0, fewer == 1 && i < label:
 			place, found = i, true
 		default:
-			place, found = i-1, spare == 1 && label >= 0 && i > label
+			place, found = i-1, fewer == 1 && label >= 0 && i > label
 		}
 		if !found {
 			if place = -1; isInput(c) {
@@ -112,16 +135,34 @@ func (s *tables) places(e *data.Encoding) (places []int, absent []string) {
 	return places, absent
 }
 
+// bindRest takes the label and the id that training had, unless the options or the names give others.
+func (s *tables) bindRest(b *binding, e *data.Encoding, places []int) {
+	for i, c := range e.Columns {
+		switch place := places[i]; {
+		case place < 0:
+		case c.Role == data.Label && (s.Label == "" || b.label < 0):
+			b.label = place
+		case c.Role == data.ID && (b.id < 0 || unnamed.MatchString(s.Fields[b.id].Name) && !unnamed.MatchString(c.Name)):
+			b.id = place
+		}
+	}
+	if b.id == b.label {
+		b.id = -1
+	}
+}
+
 func (s *tables) bindPlaces(b *binding, e *data.Encoding, places []int) error {
 	for i := range e.Columns {
 		c := &e.Columns[i]
 		if !isInput(*c) {
 			continue
 		}
-		if field := s.Fields[places[i]]; field.Width != c.Inputs() || field.Kind == table.Image || field.Kind == table.Other {
-			return fmt.Errorf("column %q is not what the model takes there: %d values, where it has %d", field.Name, c.Inputs(), field.Width)
-		}
-		if c.Role != data.Category {
+		switch field := s.Fields[places[i]]; {
+		case field.Kind == table.Image || field.Kind == table.Other:
+			return fmt.Errorf("column %q holds neither numbers nor text", field.Name)
+		case field.Width != c.Inputs():
+			return fmt.Errorf("column %q has %d values in a row, but the model takes %d", field.Name, field.Width, c.Inputs())
+		case c.Role != data.Category:
 			c = nil
 		}
 		b.inputs = append(b.inputs, input{places[i], c})
@@ -129,53 +170,39 @@ func (s *tables) bindPlaces(b *binding, e *data.Encoding, places []int) error {
 	return nil
 }
 
-// bindInOrder gives the model the fields that are left, as they come. One too many may be a label.
-func (s *tables) bindInOrder(b *binding, j *job, fields []int, first *table.Batch) error {
-	e, width := &j.encoding, 0
-	for _, i := range fields {
-		width += s.Fields[i].Width
-	}
-	if width == e.Inputs()+1 && b.label < 0 && len(fields) > 1 {
-		if b.label = s.labelEnd(fields[0], fields[len(fields)-1], first, j.classes); b.label >= 0 {
-			s.note("%s: column %q is taken for the label", s, s.Fields[b.label].Name)
-			fields, width = filter(fields, func(i int) bool { return i != b.label }), width-1
-		}
-	}
-	if width != e.Inputs() {
-		return fmt.Errorf("it has %d values in a row, but the model takes %d", width, e.Inputs())
-	}
-	var categories []*data.Column
+func (s *tables) inputsInOrder(e *data.Encoding, fields []int) (inputs []input) {
+	categories, at := map[int]*data.Column{}, 0
 	for i := range e.Columns {
-		if c := &e.Columns[i]; c.Role == data.Category {
-			categories = append(categories, c)
-		} else {
-			categories = append(categories, make([]*data.Column, c.Inputs())...)
+		if isCategory(e.Columns[i]) {
+			categories[at] = &e.Columns[i]
 		}
+		at += e.Columns[i].Inputs()
 	}
-	at := 0
+	at = 0
 	for _, i := range fields {
-		in := input{field: i}
-		if at < len(categories) {
-			in.category = categories[at]
-		}
-		b.inputs, at = append(b.inputs, in), at+s.Fields[i].Width
+		inputs, at = append(inputs, input{i, categories[at]}), at+s.Fields[i].Width
 	}
-	return nil
+	return inputs
 }
 
 // labelEnd gives the one of two fields that shows more of the classes in the first rows and little
 // else, or −1.
 func (s *tables) labelEnd(left, right int, first *table.Batch, classes []string) int {
+	known := map[string]bool{}
+	for _, class := range classes {
+		known[class] = true
+	}
 	score := func(field int) int {
 		seen, strangers := map[string]bool{}, 0
 		for row := range first.Len {
-			if name := first.Name(row, field); slices.Contains(classes, name) {
+			if name := first.Name(row, field); known[name] {
 				seen[name] = true
 			} else if name != "" {
 				strangers++
 			}
 		}
-		if 10*strangers > first.Len || s.Fields[field].Kind != table.Cells {
+		// A pixel that is always 0 is no label, though 0 may be a class.
+		if 10*strangers > first.Len || s.Fields[field].Kind != table.Cells || len(seen) == 1 && seen["0"] {
 			return 0
 		}
 		return len(seen)

@@ -158,9 +158,7 @@ func Splits(ctx context.Context, path string, options Options) (data.Splits, err
 		splits.Validation = loaded[validationPart]
 	}
 	splits.Name, splits.Photos = found.name, found.sources[trainPart].photos()
-	for _, column := range giveaways(splits.Train) {
-		r.note("column %q alone gives the label away; if it won't be known when you predict, add --ignore %q", column, column)
-	}
+	r.noteSuspects(splits.Train)
 	return splits, nil
 }
 

@@ -242,6 +242,9 @@ func (s *tables) guessLabel(roles []data.Role, profiles []profile) (int, error) 
 	fields := filter(open(roles), func(i int) bool {
 		return s.Fields[i].Kind != table.Cells || profiles[i].filled() > 0 && !profiles[i].countsUp()
 	})
+	if s.Rows < 2 {
+		return 0, fmt.Errorf("%s has only one line", s)
+	}
 	if len(fields) < 2 {
 		return 0, fmt.Errorf("%s needs a label and a feature, but of its columns (%s) only %d can be used; are they separated by commas, semicolons or tabs?",
 			s, some(s.names(), 5), len(fields))

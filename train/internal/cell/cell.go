@@ -20,7 +20,7 @@ func Missing(text string) bool {
 }
 
 // Number reads trimmed text as a spreadsheet shows numbers: "-1.5e3", "1,5", "1 234,5", "$1,234.50",
-// "(3)", "12%". Only a form such as "1,234" or "1.234" can be read two ways. There, decimal says
+// "(3)", "3-", "12%". Only a form such as "1,234" or "1.234" can be read two ways. There, decimal says
 // which of '.' and ',' is the decimal mark.
 func Number(text string, decimal byte) (value float64, ok bool) {
 	if text == "" {
@@ -46,6 +46,8 @@ func Number(text string, decimal byte) (value float64, ok bool) {
 	text = strings.Replace(strings.TrimFunc(text, ornament), "−", "-", 1)
 	if rest, found := strings.CutPrefix(text, "-"); found {
 		text, scale = strings.TrimLeftFunc(rest, ornament), -scale
+	} else if rest, found := strings.CutSuffix(text, "-"); found {
+		text, scale = rest, -scale
 	}
 	text, exponent, _ := strings.Cut(strings.Replace(strings.TrimPrefix(text, "+"), "E", "e", 1), "e")
 

@@ -35,7 +35,7 @@ func IDX(name string, file *io.SectionReader) (*Array, error) {
 
 // NPY reads the header of a .npy file.
 func NPY(name string, file *io.SectionReader) (*Array, error) {
-	open := func() (io.Reader, error) { return io.NewSectionReader(file, 0, file.Size()), nil }
+	open := func() (io.Reader, error) { return &stored{file: file}, nil }
 	return readNPY(name, file.Size(), open, func() (io.ReaderAt, error) { return file, nil })
 }
 
@@ -51,8 +51,21 @@ func NPZ(name string, file *io.SectionReader, spool func(io.Reader) (*io.Section
 		if !ok {
 			continue
 		}
-		size := min(entry.UncompressedSize64, min(entry.CompressedSize64, uint64(file.Size()))*deflateRatio)
-		open := func() (io.Reader, error) { return entry.Open() }
+		size := min(entry.CompressedSize64, uint64(file.Size()))
+		if entry.Method != zip.Store {
+			size = min(entry.UncompressedSize64, size*deflateRatio)
+		}
+		offset, err := entry.DataOffset()
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s is damaged: %w", name, err)
+		}
+		plain := io.NewSectionReader(file, offset, int64(size))
+		open := func() (io.Reader, error) {
+			if entry.Method == zip.Store {
+				return &stored{file: plain, checksum: &entry.CRC32}, nil
+			}
+			return entry.Open()
+		}
 		a, err := readNPY(name+"["+key+"]", int64(size), open, func() (io.ReaderAt, error) {
 			stream, err := open()
 			if err != nil {
@@ -62,8 +75,7 @@ func NPZ(name string, file *io.SectionReader, spool func(io.Reader) (*io.Section
 				return spool(stream)
 			}
 			_, err = io.Copy(io.Discard, stream) // for the checksum
-			offset, offsetErr := entry.DataOffset()
-			return io.NewSectionReader(file, offset, int64(size)), errors.Join(err, offsetErr)
+			return plain, err
 		})
 		if err != nil {
 			unusable = errors.Join(unusable, err)

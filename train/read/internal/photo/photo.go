@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	_ "image/gif" // these register their formats
+	_ "image/gif" // registers its format, as do the next two
 	_ "image/jpeg"
 	_ "image/png"
 	"io"
 
 	"github.com/bep/imagemeta"
-	_ "golang.org/x/image/bmp"
+	_ "golang.org/x/image/bmp" // likewise
 	_ "golang.org/x/image/webp"
 	"golang.org/x/sync/semaphore"
 

@@ -61,7 +61,7 @@ func (b *Batch) parseRecords(records string, ends []int, delimiter byte) error {
 			return fmt.Errorf("%s: a quote opens a cell and is not closed at the end of one", b.place(row))
 		}
 		if len(cells) < b.Stride || slices.ContainsFunc(cells[b.Stride:], filled) {
-			return fmt.Errorf("%s: the row has %d cells, but the table has %d columns", b.place(row), len(cells), b.Stride)
+			return fmt.Errorf("%s: the table has %d columns, but this row has %d", b.place(row), b.Stride, len(cells))
 		}
 		for field, text := range cells[:b.Stride] {
 			b.Numbers[row*b.Stride+field] = b.number(row, field, text)

@@ -28,7 +28,14 @@ type cursor struct {
 	value                    int     // values taken from the page
 	indexes                  []int32 // into the dictionary, if the page uses one
 	decoded                  decoder
+
+	// What is left of a column that was packed is in one of these, and it has no pages.
+	bytes  []byte
+	floats []float32
 }
+
+// longID is where whole numbers start to be kept as text too, so that an id loses no digit.
+const longID = 1e15
 
 // A decoder gives stored values as numbers or else as text.
 type decoder struct {
@@ -134,9 +141,11 @@ func newCursor(group parquet.RowGroup, column *parquet.Column) *cursor {
 }
 
 func (c *cursor) close() {
-	parquet.Release(c.page)
-	c.page = nil
-	c.pages.Close()
+	if c.pages != nil {
+		parquet.Release(c.page)
+		c.pages.Close()
+	}
+	*c = cursor{column: c.column}
 }
 
 // turn moves on to a page with a slot left, or gives io.EOF.
@@ -198,6 +207,14 @@ func (c *cursor) list(dst []float64) (length int, err error) {
 // read fills one field of a batch.
 func (c *cursor) read(b *Batch, field int) error {
 	f := &b.table.Fields[field]
+	switch {
+	case c.bytes != nil:
+		c.bytes = spread(b, f.Offset, c.bytes)
+		return nil
+	case c.floats != nil:
+		c.floats = spread(b, f.Offset, c.floats)
+		return nil
+	}
 	for row, at := 0, f.Offset; row < b.Len; row, at = row+1, at+b.Stride {
 		if f.Kind == List {
 			length, err := c.list(b.Numbers[at:][:f.Width])
@@ -226,7 +243,7 @@ func (c *cursor) read(b *Batch, field int) error {
 			b.Numbers[at] = b.number(row, field, c.decoded.text(i))
 		default:
 			v := c.decoded.number(i)
-			if b.Numbers[at] = v; math.Abs(v) >= 1e15 && c.decoded.text != nil { // a long id keeps all its digits
+			if b.Numbers[at] = v; math.Abs(v) >= longID && c.decoded.text != nil {
 				b.setText(row, field, c.decoded.text(i))
 			}
 		}

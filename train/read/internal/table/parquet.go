@@ -174,12 +174,12 @@ func (t *Table) readShard(name string, file *parquet.File, emit func(*Batch) err
 		for i, field := range t.Fields {
 			cursors[i] = newCursor(group, columns[field.Name])
 		}
-		var err error
+		err := t.pack(group, cursors)
 		for left := int(group.NumRows()); left > 0 && err == nil; left -= size {
 			b, start := t.newBatch(min(left, size)), first
 			b.place = func(row int) string { return fmt.Sprintf("%s, row %d", name, start+row) }
 			first += b.Len
-			if err = b.readColumns(cursors); err == nil {
+			if err = eachColumn(cursors, func(field int, c *cursor) error { return c.read(b, field) }); err == nil {
 				err = emit(b)
 			}
 		}
@@ -193,14 +193,14 @@ func (t *Table) readShard(name string, file *parquet.File, emit func(*Batch) err
 	return nil
 }
 
-func (b *Batch) readColumns(cursors []*cursor) error {
+func eachColumn(cursors []*cursor, work func(field int, c *cursor) error) error {
 	var group errgroup.Group
-	workers := min(runtime.GOMAXPROCS(0), len(cursors)/16+1)
+	workers := min(runtime.GOMAXPROCS(0), len(cursors)/16+1, 8)
 	for worker := range workers {
 		group.Go(func() error {
 			return guarded(func() error {
 				for i := worker * len(cursors) / workers; i < (worker+1)*len(cursors)/workers; i++ {
-					if err := cursors[i].read(b, i); err != nil {
+					if err := work(i, cursors[i]); err != nil {
 						return fmt.Errorf("column %q is damaged: %w", strings.Join(cursors[i].column.Path(), "."), err)
 					}
 				}

@@ -61,6 +61,10 @@ func (t *Table) add(field Field, seen map[string]int) {
 	t.Fields = append(t.Fields, field)
 }
 
+// Detailed is the size up to which float32 keeps enough of a number's detail. Larger ones, such as
+// timestamps, may vary little for their size.
+const Detailed = 4096
+
 // batchValues is about how many numbers a batch holds, so that it stays in a core's cache.
 const batchValues = 1 << 16
 

@@ -3,10 +3,43 @@ package read
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/kiln/kiln/device/random"
 	"github.com/kiln/kiln/train/data"
 )
+
+// noteSuspects points out what is allowed but probably a slip.
+func (r *reader) noteSuspects(d *data.Dataset) {
+	for _, column := range giveaways(d) {
+		r.note("column %q alone gives the label away; if it won't be known when you predict, add --ignore %q", column, column)
+	}
+	if pair := lookAlikes(d.Classes); pair != nil {
+		r.note("the labels %q and %q look alike, but are different classes", pair[0], pair[1])
+	}
+	for _, c := range d.Encoding.Columns {
+		if pair := lookAlikes(c.Categories); pair != nil {
+			r.note("in column %q, %q and %q look alike, but are different categories", c.Name, pair[0], pair[1])
+		}
+	}
+}
+
+// lookAlikes finds two names that differ only in capitals, spaces, width or a full stop. Single
+// letters are meant to differ so.
+func lookAlikes(names []string) []string {
+	seen := map[string]string{}
+	for _, name := range names {
+		key := strings.TrimSuffix(strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(name)), "")), ".")
+		if other, found := seen[key]; found && utf8.RuneCountInString(key) > 1 {
+			return []string{other, name}
+		}
+		seen[key] = name
+	}
+	return nil
+}
 
 // giveaways names the columns that are each enough to tell the label, in a sample of the rows.
 func giveaways(d *data.Dataset) (names []string) {
