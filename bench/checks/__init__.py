@@ -1,0 +1,1 @@
+"""Checks that Kiln gives the results of PyTorch, onnxruntime and scikit-learn."""

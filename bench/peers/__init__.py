@@ -1,0 +1,1 @@
+"""The frameworks that Kiln is timed against, each in the strongest form that its users have."""
