@@ -25,7 +25,7 @@ static CUresult find(void** call, const char* name) {
   if (started != CUDA_SUCCESS && !(driver && explains_errors)) return started;
   void* found = dlsym(driver, name);
   __atomic_store_n(call, found, __ATOMIC_RELEASE);
-  return found ? CUDA_SUCCESS : CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
+  return found ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 // Hidden, so that the driver's own references to these names never come back here.
