@@ -19,7 +19,7 @@ CUDA_TESTS = ./device/cuda/... ./train ./cmd/train
 cpu:
 	CGO_ENABLED=0 $(GO) build $(BUILD_FLAGS) -o bin/train ./cmd/train
 
-include kernels/cuda.mk
+include kernels/cuda.mk bench/bench.mk
 
 test: test-cpu test-cuda
 

@@ -28,7 +28,7 @@ var presets = map[string]Recipe{
 	},
 	"fast": {
 		Layers: layers("conv:16x5:valid,pool:2,relu,conv:32x5:valid,pool:2,relu,dense:256,relu"),
-		Epochs: 1.3, Batch: 128, Optimizer: Adam, Rate: 0.01, Beta1: new(0.7), Beta2: new(0.9),
+		Epochs: 1.4, Batch: 128, Optimizer: Adam, Rate: 0.01, Beta1: new(0.7), Beta2: new(0.9),
 		Schedule: OneCycle, Warmup: new(0.1), Smoothing: new(0.1),
 	},
 	"best": {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -40,7 +41,7 @@ type SweepResult struct {
 //
 // All the models share the data on the device. Linear ones that differ only in their rate and weight
 // decay train together, as one wide layer; others run side by side. Of the options, Checkpoint is not
-// heeded, and the Outline is that of the first model.
+// heeded, and the Outline has the recipe of the first model.
 //
 // A sweep that is cut short returns its error along with the models that had finished, if any had.
 func Sweep(ctx context.Context, splits data.Splits, base Recipe, axes []Axis, options Options) (*SweepResult, error) {
@@ -67,6 +68,7 @@ func Sweep(ctx context.Context, splits data.Splits, base Recipe, axes []Axis, op
 	defer j.close()
 	if options.Start != nil {
 		history := model.History{Settings: s.recipes[0].settings(), Device: j.describe()}
+		history.Settings = withAxes(history.Settings, axes)
 		options.Start(Outline{Recipe: s.recipes[0], Stages: stages, Device: j.info, History: history})
 	}
 
@@ -95,6 +97,17 @@ func Sweep(ctx context.Context, splits data.Splits, base Recipe, axes []Axis, op
 		return nil, err
 	}
 	return result, err
+}
+
+// withAxes puts the lists of values in the place of the settings that they vary.
+func withAxes(settings []model.Setting, axes []Axis) []model.Setting {
+	for _, axis := range axes {
+		settings = slices.DeleteFunc(settings, func(s model.Setting) bool { return s.Name == axis.Setting })
+		settings = append(settings, model.Setting{
+			Name: axis.Setting, Value: strings.ReplaceAll(strings.Trim(fmt.Sprint(axis.Values), "[]"), " ", ","),
+		})
+	}
+	return settings
 }
 
 type sweep struct {

@@ -62,10 +62,10 @@ func (r *runner) ranking(trials []model.Trial) {
 			row = append(row, percent(t.Accuracy), fmt.Sprintf("%.4g", t.Loss))
 			e = append(e, "validation_accuracy", t.Accuracy, "validation_loss", t.Loss)
 		} else {
-			row, e = append(row, "-", "-", t.Failure), append(e, "error", t.Failure)
+			row, e = append(row, "diverged"), append(e, "error", t.Failure)
 		}
 		rows = append(rows, row)
 		r.record(e)
 	}
-	r.printf("%s\n\n", table(strings.Repeat(">", len(rows[0]))+"<", rows))
+	r.printf("%s\n\n", table(">", rows))
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -68,11 +69,13 @@ func sweepCharts(trials []model.Trial) (charts []chart) {
 		for _, t := range trials {
 			value := t.Choices[axis].Value
 			dots.add(first.Setting, value, 100*t.Accuracy)
-			low, high = min(low, value), max(high, value)
+			if value > 0 {
+				low, high = min(low, value), max(high, value)
+			}
 		}
 		best := series{Name: "the best", Marks: []mark{dots.Marks[0]}}
 		dots.Marks = dots.Marks[1:]
-		logarithmic := low > 0 && high >= 20*low && first.Setting != "seed"
+		logarithmic := high >= 20*low && first.Setting != "seed"
 		charts = append(charts, plot("Validation accuracy, %", first.Setting, logarithmic, dots, best))
 	}
 	return charts
@@ -104,11 +107,12 @@ func plot(title, xLabel string, logX bool, all ...series) chart {
 type axis struct {
 	from, to, low, high float64
 	logarithmic         bool
+	zero                float64 // on a logarithmic axis, what stands in for 0: a decade below the rest
 }
 
 func (a *axis) scaled(v float64) float64 {
 	if a.logarithmic {
-		return math.Log10(v)
+		return math.Log10(cmp.Or(v, a.zero))
 	}
 	return v
 }
@@ -119,6 +123,10 @@ func (a *axis) place(v float64) float64 {
 
 // fit spans some values with round ticks, and returns those.
 func (a *axis) fit(values []float64) (ticks []tick) {
+	if a.logarithmic && slices.Contains(values, 0) {
+		least := slices.Min(slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return v == 0 }))
+		a.zero = math.Pow(10, math.Floor(math.Log10(least)+1e-9)-1)
+	}
 	low, high := a.scaled(slices.Min(values)), a.scaled(slices.Max(values))
 	if margin := max(math.Abs(high), 1e-6) / 20; high-low < margin/1000 {
 		low, high = low-margin, high+margin
@@ -131,16 +139,20 @@ func (a *axis) fit(values []float64) (ticks []tick) {
 		}
 	}
 	if a.logarithmic {
-		step = math.Ceil(step)
+		step = 1
 	}
-	first, last := math.Floor(low/step), math.Ceil(high/step)
+	first, last := math.Floor(low/step+1e-9), math.Ceil(high/step-1e-9)
 	a.low, a.high = first*step, last*step
 	for i := range int(last-first) + 1 {
 		v := (first + float64(i)) * step
 		if a.logarithmic {
-			v = math.Pow(10, v)
+			if v = math.Pow(10, v); v < 2*a.zero {
+				v = 0
+			}
 		}
-		ticks = append(ticks, tick{a.place(v), number(v)})
+		if i%(int(last-first)/8+1) == 0 {
+			ticks = append(ticks, tick{a.place(v), number(v)})
+		}
 	}
 	return ticks
 }

@@ -73,14 +73,14 @@ func TestAReportStaysSmallHoweverLargeTheRun(t *testing.T) {
 	run := linearRun(5000)
 	for step := range 100_000 {
 		run.History.Points = append(run.History.Points, model.Point{Step: 30 + step, TrainLoss: 1e30, On: "test"})
-		run.Trials = append(run.Trials, model.Trial{Choices: []model.Choice{{Setting: "lr", Value: float64(1 + step%99)}}, Accuracy: 0.5})
+		run.Trials = append(run.Trials, model.Trial{Choices: []model.Choice{{Setting: "lr", Value: float64(step % 99)}}, Accuracy: 0.5})
 	}
 	run.Trials = run.Trials[:200]
 	run.Trials[199].Failure = "diverged"
 	page := write(t, run)
 	assert.Less(t, len(page), 300_000)
 	assert.Contains(t, page, "Commonest confusions")
-	assert.Contains(t, page, "Validation accuracy, % against lr")
+	assert.Regexp(t, `(?s)against lr.*>0</text>\s*<text[^>]*>1</text>\s*<text[^>]*>10</text>`, page, "decades, with a place for zero")
 }
 
 func TestAReportNeedsOnlyAModel(t *testing.T) {
