@@ -25,6 +25,15 @@ func (d *source) choose(rows []int32, first int) { host.Rows(rows, d.Order, *d.s
 // read converts a slice of each of rows[from:to] into dst. Shuffled rows come from main memory, so it
 // asks for each a few kilobytes before it is needed, which may be in the next call.
 func (d *source) read(dst simd.Matrix, rows []int32, from, to int, part slice) {
+	if d.size > 1 && part.inputs <= 8 { // too few to pay for a call
+		data := device.View[float32](d.data)
+		for i, row := range rows[from:to] {
+			for j, x := range data[int(row)*d.Width+part.first:][:part.inputs] {
+				dst.Data[i*dst.Stride+j] = x*d.Scale + d.Shift
+			}
+		}
+		return
+	}
 	const distance = 6 << 10
 	length := part.inputs * d.size
 	stored := func(i int) []byte { return d.data[(int(rows[i])*d.Width+part.first)*d.size:][:length] }
@@ -93,8 +102,8 @@ func (c *compiler) gatherer(op device.Gather, labels *labels) (stage, func(part 
 }
 
 // gather adds a stage that reads whole rows.
-func (c *compiler) gather(op device.Gather, out simd.Matrix, labels *labels, axis axis) {
+func (c *compiler) gather(op device.Gather, out simd.Matrix, labels *labels) {
 	s, read := c.gatherer(op, labels)
-	s.axis = axis
+	s.axis = byRows
 	c.add(s.over(op.Batch, 1, func(from, to int, s scratch) { read(slice{0, op.Width, out}, from, to, s) }))
 }

@@ -32,7 +32,6 @@ var workloads = []struct {
 	{"probe", net{input: []int{1024}, classes: 1000, batch: 1024, rate: 0.5, rows: 10_000}},
 	{"sweep", net{input: digits, classes: 10, batch: 100, models: 64}},
 	{"lean", net{input: digits, layers: lean, classes: 10, batch: 256, rule: device.Adam, rate: 3e-3, warp: &graph.Warp{Shift: 1}}},
-	{"lean16", net{input: digits, layers: "valid:16x5 pool:2 relu valid:32x3 pool:2 relu dense:128 relu", classes: 10, batch: 128, rule: device.Adam, rate: 3e-3, warp: &graph.Warp{Shift: 1}}},
 	{"deep", net{input: digits, layers: deep, classes: 10, batch: 64, rule: device.AdamW, rate: 1e-3}},
 	{"colour", net{
 		input: []int{32, 32, 3}, layers: "conv:32x3 relu pool:2 conv:64x3 relu pool:2 dense:128 relu",
@@ -75,8 +74,12 @@ func BenchmarkStep(b *testing.B) {
 			program, err := w.withDigits(b).compile(open(b, "", 0), 1)
 			require.NoError(b, err)
 			defer program.Close()
-			for b.Loop() {
-				const steps = 1
+			steps := b.N // a trainer takes many in one call, and a predictor one
+			if w.task == predicting {
+				steps = 1
+			}
+			b.ResetTimer()
+			for range b.N / steps {
 				if err := program.Run(steps); err != nil {
 					b.Fatal(err)
 				}

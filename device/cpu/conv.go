@@ -58,26 +58,58 @@ func (c *compiler) convCost(v convolution) int {
 // convPass holds the operands of a convolution's forward pass. Its matrices have an image in each row.
 type convPass struct {
 	name         string
-	x, out       simd.Matrix
+	x, result    simd.Matrix
 	filter, bias []float32
 	relu         bool
-	batched      bool        // the stage may go byRows
 	choices      []int32     // where pooling notes its winners, or nil
 	finish       func(block) // may be nil
 }
 
-func (c *compiler) conv(op device.Conv) {
-	v := newConvolution(op.ConvShape, 1)
-	c.add(c.convolve(v, convPass{
-		name: "conv", x: c.images(op.X, v.in), out: c.images(op.Out, v.out), filter: c.values.Floats(op.Filter),
-	}))
+// winners is where to note the winners of the windows from an index on: the choices, or else a spare place.
+func (p *convPass) winners(at int, spare []int32) []int32 {
+	if p.choices == nil {
+		return spare
+	}
+	return p.choices[at:]
 }
 
-// convolve computes a few pooling windows at a time, so the pixels that lose never leave the L1 cache.
-func (c *compiler) convolve(v convolution, p convPass) stage {
+func (c *compiler) conv(op device.Conv) {
+	v := newConvolution(op.ConvShape, 1)
+	c.convolve(v, convPass{
+		name: "conv", x: c.images(op.X, v.in), filter: c.values.Floats(op.Filter), result: c.images(op.Out, v.out),
+	})
+}
+
+// convolve adds the stages of a convolution by the quicker method.
+func (c *compiler) convolve(v convolution, p convPass) {
+	t, pays := c.tile(v)
+	if !pays {
+		c.add(c.directly(v, p, v.in.Batch >= 4*c.threads))
+		return
+	}
+	evaluate, tiled := c.winograd(t, p)
+	if p.relu {
+		// While the biases are all zero, as they start, a blank patch gives exactly zero. Only the direct
+		// sum keeps it so, and stops the gradient at the ReLU there.
+		direct, byTiles := c.directly(v, p, true), tiled.run
+		tiled.scratch = max(tiled.scratch, direct.scratch)
+		tiled.run = func(piece piece, s scratch) {
+			if allZero(p.bias) {
+				direct.run(piece, s)
+			} else {
+				byTiles(piece, s)
+			}
+		}
+	}
+	c.add(evaluate, tiled)
+}
+
+// directly computes a few pooling windows at a time, so the pixels that lose never leave the L1 cache.
+// Unless it is told to keep images whole, threads may share one.
+func (c *compiler) directly(v convolution, p convPass, wholeImages bool) stage {
 	filters, area, taps, w := v.out.Channels, v.pool*v.pool, v.taps(), v.windows()
 	pixels, count := cross(w.Corners, w.Pixels), len(w.Corners)
-	chunk := min(count, max(1, nearCache/2/(area*filters)/tileRows)*tileRows)
+	chunk := min(count, nearRows(2*area*filters))
 	chunks := divUp(count, chunk)
 	inChunk := simd.Windows{Corners: offsets(chunk, area*filters), Pixels: offsets(area, filters), Channels: filters}
 	target := simd.Target{Base: matrix(p.bias, 0), Width: filters, Floor: simd.NoFloor}
@@ -85,12 +117,11 @@ func (c *compiler) convolve(v convolution, p convPass) stage {
 		target.Floor = 0
 	}
 
-	s := stage{name: p.name, cost: c.convCost(v)}
-	frameAt, pixelsAt, choicesAt := s.reserve(v.frameLen()), s.reserve(chunk*area*filters), s.reserve(chunk*filters)
-	unit := 1
-	if p.batched && v.in.Batch >= 4*c.threads {
+	s, unit := stage{name: p.name, cost: c.convCost(v)}, 1
+	if wholeImages {
 		s.axis, unit = byRows, chunks
 	}
+	frameAt, pixelsAt, choicesAt := s.reserve(v.frameLen()), s.reserve(chunk*area*filters), s.reserve(chunk*filters)
 	return s.over(v.in.Batch*chunks, unit, func(from, to int, s scratch) {
 		target, inChunk, image := target, inChunk, s.floats(frameAt)
 		for i := from; i < to; i++ {
@@ -101,19 +132,14 @@ func (c *compiler) convolve(v convolution, p convPass) stage {
 				c.frame(image, &v, p.x.From(n, 0).Data)
 			}
 			size := min(chunk, count-first)
-			done := block{p.out.From(n, first*filters), n, first * filters, 1, size * filters}
+			done := block{p.result.From(n, first*filters), n, first * filters, 1, size * filters}
 			if target.Out = matrix(done.Data, filters); area > 1 {
 				target.Out.Data = s.floats(pixelsAt)
 			}
-			patches := simd.Table{Data: image, Rows: pixels[first*area:][:size*area], Cols: taps}
-			c.Dense(target, patches, matrix(p.filter, filters))
+			c.Dense(target, simd.Table{Data: image, Rows: pixels[first*area:][:size*area], Cols: taps}, matrix(p.filter, filters))
 			if area > 1 {
-				choices := s.ints(choicesAt)
-				if p.choices != nil {
-					choices = p.choices[(n*count+first)*filters:]
-				}
 				inChunk.Corners = inChunk.Corners[:size]
-				c.Pool(done.Data, choices, target.Out.Data, inChunk)
+				c.Pool(done.Data, p.winners((n*count+first)*filters, s.ints(choicesAt)), target.Out.Data, inChunk)
 			}
 			if p.finish != nil {
 				p.finish(done)

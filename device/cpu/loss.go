@@ -204,15 +204,26 @@ func (c *compiler) accuracy(op device.Accuracy) {
 	out, labels := c.values.Floats(op.Out), c.values.Floats(op.Labels)
 	logits := matrix(c.values.Floats(op.Logits), op.Outputs)
 	c.eachRow("accuracy", op.Rows*op.Models, 4*op.Outputs, func(i int) {
-		z := logits.Row(i, op.Outputs)
-		choice := argMax(z, 1)
-		if op.Outputs == 1 && z[0] > 0 {
-			choice = 1
-		}
-		if out[i] = 0; choice == int(labels[i/op.Models]) {
+		if out[i] = 0; chosen(logits.Row(i, op.Outputs), int(labels[i/op.Models])) {
 			out[i] = 1
 		}
 	})
+}
+
+// chosen reports whether logits choose a class. Its branches are easy to predict while they mostly do.
+func chosen(z []float32, class int) bool {
+	if len(z) == 1 {
+		return class == 0 && z[0] <= 0 || class == 1 && z[0] > 0
+	}
+	if class < 0 || class >= len(z) {
+		return false
+	}
+	for i, other := range z {
+		if !(other < z[class]) && (i < class || other != z[class]) {
+			return false
+		}
+	}
+	return true
 }
 
 // tally returns a function that runs the operation on the given losses.

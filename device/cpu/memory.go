@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/kiln/kiln/device"
@@ -68,6 +69,10 @@ func fill(dst []float32, v float32) {
 	for i := range dst {
 		dst[i] = v
 	}
+}
+
+func allZero(x []float32) bool {
+	return !slices.ContainsFunc(x, func(v float32) bool { return v != 0 })
 }
 
 // offsets lists the first n multiples of a stride.

@@ -8,14 +8,15 @@ import (
 // fuse compiles as much of a plan as is a chain of layers, and returns the operations that are left.
 func (c *compiler) fuse(plan *device.Plan) []device.Op {
 	net := chain.Match(plan)
-	switch {
-	case net == nil:
+	if net == nil {
 		return plan.Ops
-	case net.Training == nil:
+	}
+	if c.merging = true; net.Training == nil {
 		c.forward(net, nil)
-	default:
+	} else {
 		c.train(net)
 	}
+	c.merging = false
 	return net.Rest
 }
 
@@ -44,8 +45,8 @@ func (c *compiler) forward(net *chain.Net, labels *labels) []*layer {
 func (c *compiler) input(net *chain.Net, l *layer, labels *labels) {
 	width := c.values.Plan.At(l.In).Len / net.Batch
 	if net.Warp != nil {
-		c.gather(*net.Gather, matrix(c.values.Floats(net.Warp.X), width), labels, byRows)
-		c.warp(*net.Warp, byRows)
+		c.gather(*net.Gather, matrix(c.values.Floats(net.Warp.X), width), labels)
+		c.warp(*net.Warp)
 	}
 	if net.Warp != nil || net.Gather == nil {
 		l.read(matrix(c.values.Floats(l.In), width))
@@ -62,7 +63,7 @@ func (c *compiler) input(net *chain.Net, l *layer, labels *labels) {
 	}
 	if !l.worthSlicing() {
 		l.in = staggered(net.Batch, width)
-		c.gather(*net.Gather, l.in, labels, byRows)
+		c.gather(*net.Gather, l.in, labels)
 		return
 	}
 	l.slicing = newSlicing(net.Batch, width, work).apart()
@@ -89,8 +90,8 @@ func (c *compiler) denseForward(l *layer) {
 }
 
 func (c *compiler) convForward(l *layer) {
-	c.add(c.convolve(l.conv, convPass{
-		name: "conv-layer", x: l.in, filter: c.values.Floats(l.Weights), batched: true,
-		out: l.active, bias: c.values.Floats(l.Bias), relu: l.Activation == device.ReLU, finish: l.activate, choices: l.choices,
-	}))
+	c.convolve(l.conv, convPass{
+		name: "conv-layer", x: l.in, filter: c.values.Floats(l.Weights),
+		result: l.active, bias: c.values.Floats(l.Bias), relu: l.Activation == device.ReLU, finish: l.activate, choices: l.choices,
+	})
 }

@@ -32,6 +32,7 @@ type net struct {
 	labels []int32
 	rows   int // 0 is a few batches
 	zeros  float64
+	blank  bool // the last half of each row is zero, and so is each bias
 }
 
 type task int
@@ -73,7 +74,7 @@ func (b *builder) normal(n int, spread float64) []float32 {
 func (b *builder) features(rows int) []float32 {
 	values := b.normal(rows*size(b.input), 1)
 	for i := range values {
-		if b.zeros > 0 && b.random.Float64() < b.zeros {
+		if b.zeros > 0 && b.random.Float64() < b.zeros || b.blank && 2*i/size(b.input)%2 == 1 {
 			values[i] = 0
 		}
 	}
@@ -86,10 +87,17 @@ func (b *builder) variable(spread float64, shape ...int) *graph.Node {
 	return graph.Variable(fmt.Sprint("v", b.variables), values)
 }
 
+func (b *builder) bias(n int) *graph.Node {
+	if b.blank {
+		return b.variable(0, n)
+	}
+	return b.variable(0.05, n)
+}
+
 func (b *builder) dense(x *graph.Node, width int) *graph.Node {
 	inputs := size(x.Shape()[1:])
 	weights := b.variable(1/math.Sqrt(float64(inputs)), inputs, width)
-	return graph.Add(graph.MatMul(graph.Reshape(x, b.batch, inputs), weights), b.variable(0.05, width))
+	return graph.Add(graph.MatMul(graph.Reshape(x, b.batch, inputs), weights), b.bias(width))
 }
 
 func (b *builder) layer(x *graph.Node, spec string) *graph.Node {
@@ -102,7 +110,7 @@ func (b *builder) layer(x *graph.Node, spec string) *graph.Node {
 	case "conv", "valid":
 		channels := x.Shape()[3]
 		filters := b.variable(1/math.Sqrt(float64(side*side*channels)), side, side, channels, count)
-		return graph.Add(graph.Conv(x, filters, kind == "conv"), b.variable(0.05, count))
+		return graph.Add(graph.Conv(x, filters, kind == "conv"), b.bias(count))
 	case "pool":
 		return graph.MaxPool(x, count)
 	case "dropout":

@@ -44,9 +44,9 @@ func (c *compiler) operation(op device.Op) error {
 	case device.Update:
 		c.update(op)
 	case device.Gather:
-		c.gather(op, matrix(c.values.Floats(op.Out), op.Width), nil, alone)
+		c.gather(op, matrix(c.values.Floats(op.Out), op.Width), nil)
 	case device.Warp:
-		c.warp(op, alone)
+		c.warp(op)
 	case device.Advance:
 		step := c.values.Counter(op.Step)
 		c.add(serial("advance", func() { *step++ }))

@@ -30,6 +30,7 @@ type compiler struct {
 	*simd.Set
 	values   *host.Values
 	threads  int
+	merging  bool // whether the stages being added are those of one chain, and so have one batch
 	stages   []stage
 	prologue []func()
 }

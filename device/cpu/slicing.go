@@ -22,7 +22,7 @@ type slice struct {
 
 // newSlicing makes slices of about equal work. If the work on each input is not given, it is the same.
 func newSlicing(batch, inputs int, work []float32) *slicing {
-	l := &slicing{batch, make([]slice, floorPowerOfTwo(max(2, min(8, inputs/384))))}
+	l := &slicing{batch, make([]slice, floorPowerOfTwo(max(2, min(8, inputs/max(384, 3*batch)))))}
 	total, done, end := sum(work, 1), 0.0, 0
 	for i := range l.slices {
 		first := end

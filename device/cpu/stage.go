@@ -53,7 +53,7 @@ const (
 func (c *compiler) add(stages ...stage) {
 	for _, next := range stages {
 		n := len(c.stages)
-		if n > 0 && next.axis != alone && next.axis == c.stages[n-1].axis {
+		if c.merging && n > 0 && next.axis != alone && next.axis == c.stages[n-1].axis {
 			c.stages[n-1] = c.stages[n-1].then(next)
 		} else {
 			c.stages = append(c.stages, next)

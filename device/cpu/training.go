@@ -85,7 +85,7 @@ func (t *trainer) denseBackward(l, below *layer, weights, bias *parameter) {
 	}
 	p := product{
 		name: "dense-update", m: l.Inputs, n: l.Outputs, k: batch,
-		a: l.in, transA: true, sparse: l.sparse, b: l.grad, descend: weights,
+		a: l.in, transA: true, sparse: l.sparse && batch >= 8, b: l.grad, descend: weights,
 	}
 	var update stage
 	if l.slicing != nil {
@@ -102,11 +102,7 @@ func (t *trainer) convBackward(l, below *layer, weights, bias *parameter) {
 	if below != nil {
 		t.inputGrad(v, g, below.grad, below.deactivate)
 	}
-	if v.pool > 2 {
-		g.grad, v.pool = t.unpool(v.pooling(), g.grad, g.choices), 1
-	}
-	s, sums := t.filterGrad(v, g)
-	t.add(s)
+	sums := t.filterGrad(v, g)
 	n := len(weights.weights())
 	t.updates = append(t.updates, t.total("conv-update", sums, 0, n, weights.apply), t.total("bias-update", sums, n, l.Outputs, bias.apply))
 }

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"math"
-	"slices"
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/internal/simd"
@@ -58,7 +57,7 @@ func (o *optimizer) prepare() {
 	}
 	spread(o.rates, o.modelRates, 1)
 	spread(o.decays, o.modelDecays, 1)
-	plain := o.Rule == device.SGD && len(o.columnSteps) > 0 && slices.Max(o.modelDecays) == 0 && slices.Min(o.modelDecays) == 0
+	plain := o.Rule == device.SGD && len(o.columnSteps) > 0 && allZero(o.modelDecays)
 	if plain != o.plain {
 		o.plain = plain
 	}

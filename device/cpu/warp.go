@@ -7,7 +7,7 @@ import (
 )
 
 // warp sets each image in a frame of Fill, and samples it a channel at a time.
-func (c *compiler) warp(op device.Warp, axis axis) {
+func (c *compiler) warp(op device.Warp) {
 	out, x, step := c.images(op.Out, op.Images), c.images(op.X, op.Images), c.values.Counter(op.Step)
 	pixels, width, line := op.Height*op.Width, op.Width*op.Channels, (op.Width+2)*op.Channels
 	frameLen, planeLen := roundUp((op.Height+2)*line, cacheLine), roundUp(pixels, cacheLine)
@@ -16,7 +16,7 @@ func (c *compiler) warp(op device.Warp, axis axis) {
 		xs[i], ys[i] = float32(i%op.Width), float32(i/op.Width)
 	}
 
-	s := stage{name: "warp", axis: axis, cost: 4 * op.Len()}
+	s := stage{name: "warp", axis: byRows, cost: 4 * op.Len()}
 	frameAt, quadsAt := s.reserve(frameLen+line+op.Channels), s.reserve(4*frameLen)
 	planesAt := s.reserve(op.Channels * planeLen)
 	c.add(s.over(op.Batch, 1, func(from, to int, s scratch) {

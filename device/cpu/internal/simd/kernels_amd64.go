@@ -98,6 +98,9 @@ func poolAVX512(out []float32, choices []int32, x []float32, w Windows)
 // unpoolAVX512 equals unpool.
 func unpoolAVX512(x []float32, grad []float32, choices []int32, w Windows)
 
+// transformAVX512 equals transform.
+func transformAVX512(dst Squares, src Squares, t []float32, bias []float32)
+
 // sampleAVX512 equals sample.
 func sampleAVX512(dst []float32, quads []float32, xs []float32, ys []float32, m Mapping)
 
@@ -205,6 +208,9 @@ func poolAVX2(out []float32, choices []int32, x []float32, w Windows)
 
 // unpoolAVX2 equals unpool.
 func unpoolAVX2(x []float32, grad []float32, choices []int32, w Windows)
+
+// transformAVX2 equals transform.
+func transformAVX2(dst Squares, src Squares, t []float32, bias []float32)
 
 // sampleAVX2 equals sample.
 func sampleAVX2(dst []float32, quads []float32, xs []float32, ys []float32, m Mapping)

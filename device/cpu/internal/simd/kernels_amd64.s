@@ -7974,6 +7974,756 @@ test2:
 	VZEROUPPER
 	RET
 
+// func transformAVX512(dst Squares, src Squares, t []float32, bias []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·transformAVX512(SB), NOSPLIT, $32-176
+	MOVQ t_len+136(FP), AX
+	MOVQ t_base+128(FP), CX
+	LEAQ (CX)(AX*4), CX
+	MOVQ CX, (SP)
+	MOVQ src_Down+112(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 8(SP)
+	MOVQ dst_Down+48(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 16(SP)
+	MOVQ src_Right+120(FP), AX
+	SHLQ $0x02, AX
+	MOVQ dst_Right+56(FP), CX
+	SHLQ $0x02, CX
+	MOVQ CX, 24(SP)
+	MOVQ $+0, CX
+	JMP  test2
+
+loop1:
+	MOVQ $+0, DX
+	JMP  test4
+
+loop3:
+	MOVQ    src_Corners_base+88(FP), BX
+	MOVLQSX (BX)(CX*4), BX
+	MOVQ    src_Data_base+64(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    SI, BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    dst_Corners_base+24(FP), SI
+	MOVLQSX (SI)(CX*4), SI
+	MOVQ    dst_Data_base+0(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    DI, SI
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    bias_base+152(FP), DI
+	LEAQ    (DI)(DX*4), DI
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	MOVQ    t_base+128(FP), DI
+
+row5:
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	MOVQ         BX, R8
+	TESTL        $0x7fffffff, (DI)
+	JZ           skip6
+	VBROADCASTSS (DI), Z14
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z2
+	VFMADD231PS  64(R10), Z14, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z4
+	VFMADD231PS  64(R10), Z14, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z6
+	VFMADD231PS  64(R10), Z14, Z7
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z8
+	VFMADD231PS  64(R10), Z14, Z9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z10
+	VFMADD231PS  64(R10), Z14, Z11
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z12
+	VFMADD231PS  64(R10), Z14, Z13
+
+skip6:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 4(DI)
+	JZ           skip7
+	VBROADCASTSS 4(DI), Z14
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z2
+	VFMADD231PS  64(R10), Z14, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z4
+	VFMADD231PS  64(R10), Z14, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z6
+	VFMADD231PS  64(R10), Z14, Z7
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z8
+	VFMADD231PS  64(R10), Z14, Z9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z10
+	VFMADD231PS  64(R10), Z14, Z11
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z12
+	VFMADD231PS  64(R10), Z14, Z13
+
+skip7:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 8(DI)
+	JZ           skip8
+	VBROADCASTSS 8(DI), Z14
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z2
+	VFMADD231PS  64(R10), Z14, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z4
+	VFMADD231PS  64(R10), Z14, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z6
+	VFMADD231PS  64(R10), Z14, Z7
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z8
+	VFMADD231PS  64(R10), Z14, Z9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z10
+	VFMADD231PS  64(R10), Z14, Z11
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z12
+	VFMADD231PS  64(R10), Z14, Z13
+
+skip8:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 12(DI)
+	JZ           skip9
+	VBROADCASTSS 12(DI), Z14
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z2
+	VFMADD231PS  64(R10), Z14, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z4
+	VFMADD231PS  64(R10), Z14, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z6
+	VFMADD231PS  64(R10), Z14, Z7
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z8
+	VFMADD231PS  64(R10), Z14, Z9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z10
+	VFMADD231PS  64(R10), Z14, Z11
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z12
+	VFMADD231PS  64(R10), Z14, Z13
+
+skip9:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 16(DI)
+	JZ           skip10
+	VBROADCASTSS 16(DI), Z14
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z2
+	VFMADD231PS  64(R10), Z14, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z4
+	VFMADD231PS  64(R10), Z14, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z6
+	VFMADD231PS  64(R10), Z14, Z7
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z8
+	VFMADD231PS  64(R10), Z14, Z9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z10
+	VFMADD231PS  64(R10), Z14, Z11
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z12
+	VFMADD231PS  64(R10), Z14, Z13
+
+skip10:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 20(DI)
+	JZ           skip11
+	VBROADCASTSS 20(DI), Z14
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z2
+	VFMADD231PS  64(R10), Z14, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z4
+	VFMADD231PS  64(R10), Z14, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z6
+	VFMADD231PS  64(R10), Z14, Z7
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z8
+	VFMADD231PS  64(R10), Z14, Z9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z10
+	VFMADD231PS  64(R10), Z14, Z11
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z14, Z12
+	VFMADD231PS  64(R10), Z14, Z13
+
+skip11:
+	ADDQ 8(SP), R8
+	MOVQ SI, R8
+	ADDQ 16(SP), SI
+	MOVQ t_base+128(FP), R9
+
+row12:
+	VMOVAPS      Z0, Z14
+	VMOVAPS      Z1, Z15
+	VBROADCASTSS (R9), Z16
+	VFMADD231PS  Z2, Z16, Z14
+	VFMADD231PS  Z3, Z16, Z15
+	VBROADCASTSS 4(R9), Z16
+	VFMADD231PS  Z4, Z16, Z14
+	VFMADD231PS  Z5, Z16, Z15
+	VBROADCASTSS 8(R9), Z16
+	VFMADD231PS  Z6, Z16, Z14
+	VFMADD231PS  Z7, Z16, Z15
+	VBROADCASTSS 12(R9), Z16
+	VFMADD231PS  Z8, Z16, Z14
+	VFMADD231PS  Z9, Z16, Z15
+	VBROADCASTSS 16(R9), Z16
+	VFMADD231PS  Z10, Z16, Z14
+	VFMADD231PS  Z11, Z16, Z15
+	VBROADCASTSS 20(R9), Z16
+	VFMADD231PS  Z12, Z16, Z14
+	VFMADD231PS  Z13, Z16, Z15
+	VMOVUPS      Z14, (R8)
+	VMOVUPS      Z15, 64(R8)
+	ADDQ         24(SP), R8
+	ADDQ         $+24, R9
+	CMPQ         R9, (SP)
+	JB           row12
+	ADDQ         $+24, DI
+	CMPQ         DI, (SP)
+	JB           row5
+	ADDQ         $+32, DX
+
+test4:
+	MOVQ DX, BX
+	ADDQ $+32, BX
+	CMPQ BX, bias_len+160(FP)
+	JLE  loop3
+	JMP  test14
+
+loop13:
+	MOVQ    src_Corners_base+88(FP), BX
+	MOVLQSX (BX)(CX*4), BX
+	MOVQ    src_Data_base+64(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    SI, BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    dst_Corners_base+24(FP), SI
+	MOVLQSX (SI)(CX*4), SI
+	MOVQ    dst_Data_base+0(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    DI, SI
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    bias_base+152(FP), DI
+	LEAQ    (DI)(DX*4), DI
+	VMOVUPS (DI), Z0
+	MOVQ    t_base+128(FP), DI
+
+row15:
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	MOVQ         BX, R8
+	TESTL        $0x7fffffff, (DI)
+	JZ           skip16
+	VBROADCASTSS (DI), Z7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z6
+
+skip16:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 4(DI)
+	JZ           skip17
+	VBROADCASTSS 4(DI), Z7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z6
+
+skip17:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 8(DI)
+	JZ           skip18
+	VBROADCASTSS 8(DI), Z7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z6
+
+skip18:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 12(DI)
+	JZ           skip19
+	VBROADCASTSS 12(DI), Z7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z6
+
+skip19:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 16(DI)
+	JZ           skip20
+	VBROADCASTSS 16(DI), Z7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z6
+
+skip20:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 20(DI)
+	JZ           skip21
+	VBROADCASTSS 20(DI), Z7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Z7, Z6
+
+skip21:
+	ADDQ 8(SP), R8
+	MOVQ SI, R8
+	ADDQ 16(SP), SI
+	MOVQ t_base+128(FP), R9
+
+row22:
+	VMOVAPS      Z0, Z7
+	VBROADCASTSS (R9), Z8
+	VFMADD231PS  Z1, Z8, Z7
+	VBROADCASTSS 4(R9), Z8
+	VFMADD231PS  Z2, Z8, Z7
+	VBROADCASTSS 8(R9), Z8
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS 12(R9), Z8
+	VFMADD231PS  Z4, Z8, Z7
+	VBROADCASTSS 16(R9), Z8
+	VFMADD231PS  Z5, Z8, Z7
+	VBROADCASTSS 20(R9), Z8
+	VFMADD231PS  Z6, Z8, Z7
+	VMOVUPS      Z7, (R8)
+	ADDQ         24(SP), R8
+	ADDQ         $+24, R9
+	CMPQ         R9, (SP)
+	JB           row22
+	ADDQ         $+24, DI
+	CMPQ         DI, (SP)
+	JB           row15
+	ADDQ         $+16, DX
+
+test14:
+	MOVQ      DX, BX
+	ADDQ      $+16, BX
+	CMPQ      BX, bias_len+160(FP)
+	JLE       loop13
+	MOVQ      bias_len+160(FP), BX
+	SUBQ      DX, BX
+	JZ        skip23
+	MOVQ      $-1, SI
+	BZHIQ     BX, SI, SI
+	KMOVW     SI, K1
+	MOVQ      src_Corners_base+88(FP), BX
+	MOVLQSX   (BX)(CX*4), BX
+	MOVQ      src_Data_base+64(FP), SI
+	LEAQ      (SI)(BX*4), SI
+	MOVQ      SI, BX
+	LEAQ      (BX)(DX*4), BX
+	MOVQ      dst_Corners_base+24(FP), SI
+	MOVLQSX   (SI)(CX*4), SI
+	MOVQ      dst_Data_base+0(FP), DI
+	LEAQ      (DI)(SI*4), DI
+	MOVQ      DI, SI
+	LEAQ      (SI)(DX*4), SI
+	MOVQ      bias_base+152(FP), DI
+	LEAQ      (DI)(DX*4), DI
+	VMOVUPS.Z (DI), K1, Z0
+	MOVQ      t_base+128(FP), DX
+
+row24:
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	MOVQ         BX, DI
+	TESTL        $0x7fffffff, (DX)
+	JZ           skip25
+	VBROADCASTSS (DX), Z7
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z1
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z6
+
+skip25:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 4(DX)
+	JZ           skip26
+	VBROADCASTSS 4(DX), Z7
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z1
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z6
+
+skip26:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 8(DX)
+	JZ           skip27
+	VBROADCASTSS 8(DX), Z7
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z1
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z6
+
+skip27:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 12(DX)
+	JZ           skip28
+	VBROADCASTSS 12(DX), Z7
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z1
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z6
+
+skip28:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 16(DX)
+	JZ           skip29
+	VBROADCASTSS 16(DX), Z7
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z1
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z6
+
+skip29:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 20(DX)
+	JZ           skip30
+	VBROADCASTSS 20(DX), Z7
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z1
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMOVUPS.Z    (R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z6
+
+skip30:
+	ADDQ 8(SP), DI
+	MOVQ SI, DI
+	ADDQ 16(SP), SI
+	MOVQ t_base+128(FP), R8
+
+row31:
+	VMOVAPS      Z0, Z7
+	VBROADCASTSS (R8), Z8
+	VFMADD231PS  Z1, Z8, Z7
+	VBROADCASTSS 4(R8), Z8
+	VFMADD231PS  Z2, Z8, Z7
+	VBROADCASTSS 8(R8), Z8
+	VFMADD231PS  Z3, Z8, Z7
+	VBROADCASTSS 12(R8), Z8
+	VFMADD231PS  Z4, Z8, Z7
+	VBROADCASTSS 16(R8), Z8
+	VFMADD231PS  Z5, Z8, Z7
+	VBROADCASTSS 20(R8), Z8
+	VFMADD231PS  Z6, Z8, Z7
+	VMOVUPS      Z7, K1, (DI)
+	ADDQ         24(SP), DI
+	ADDQ         $+24, R8
+	CMPQ         R8, (SP)
+	JB           row31
+	ADDQ         $+24, DX
+	CMPQ         DX, (SP)
+	JB           row24
+
+skip23:
+	ADDQ $+1, CX
+
+test2:
+	MOVQ CX, DX
+	CMPQ DX, dst_Corners_len+32(FP)
+	JL   loop1
+	VZEROUPPER
+	RET
+
 // func sampleAVX512(dst []float32, quads []float32, xs []float32, ys []float32, m Mapping)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·sampleAVX512(SB), NOSPLIT, $64-128
@@ -14796,6 +15546,495 @@ skip6:
 test2:
 	MOVQ BX, SI
 	CMPQ SI, w_Corners_len+80(FP)
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func transformAVX2(dst Squares, src Squares, t []float32, bias []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·transformAVX2(SB), NOSPLIT, $32-176
+	MOVQ t_len+136(FP), AX
+	MOVQ t_base+128(FP), CX
+	LEAQ (CX)(AX*4), CX
+	MOVQ CX, (SP)
+	MOVQ src_Down+112(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 8(SP)
+	MOVQ dst_Down+48(FP), AX
+	SHLQ $0x02, AX
+	MOVQ AX, 16(SP)
+	MOVQ src_Right+120(FP), AX
+	SHLQ $0x02, AX
+	MOVQ dst_Right+56(FP), CX
+	SHLQ $0x02, CX
+	MOVQ CX, 24(SP)
+	MOVQ $+0, CX
+	JMP  test2
+
+loop1:
+	MOVQ $+0, DX
+	JMP  test4
+
+loop3:
+	MOVQ    src_Corners_base+88(FP), BX
+	MOVLQSX (BX)(CX*4), BX
+	MOVQ    src_Data_base+64(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    SI, BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    dst_Corners_base+24(FP), SI
+	MOVLQSX (SI)(CX*4), SI
+	MOVQ    dst_Data_base+0(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    DI, SI
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    bias_base+152(FP), DI
+	LEAQ    (DI)(DX*4), DI
+	VMOVUPS (DI), Y0
+	MOVQ    t_base+128(FP), DI
+
+row5:
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	MOVQ         BX, R8
+	TESTL        $0x7fffffff, (DI)
+	JZ           skip6
+	VBROADCASTSS (DI), Y7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y6
+
+skip6:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 4(DI)
+	JZ           skip7
+	VBROADCASTSS 4(DI), Y7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y6
+
+skip7:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 8(DI)
+	JZ           skip8
+	VBROADCASTSS 8(DI), Y7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y6
+
+skip8:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 12(DI)
+	JZ           skip9
+	VBROADCASTSS 12(DI), Y7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y6
+
+skip9:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 16(DI)
+	JZ           skip10
+	VBROADCASTSS 16(DI), Y7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y6
+
+skip10:
+	ADDQ         8(SP), R8
+	TESTL        $0x7fffffff, 20(DI)
+	JZ           skip11
+	VBROADCASTSS 20(DI), Y7
+	MOVQ         R8, R9
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y1
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y2
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y3
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y4
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y5
+	MOVQ         R9, R10
+	ADDQ         AX, R9
+	VFMADD231PS  (R10), Y7, Y6
+
+skip11:
+	ADDQ 8(SP), R8
+	MOVQ SI, R8
+	ADDQ 16(SP), SI
+	MOVQ t_base+128(FP), R9
+
+row12:
+	VMOVAPS      Y0, Y7
+	VBROADCASTSS (R9), Y8
+	VFMADD231PS  Y1, Y8, Y7
+	VBROADCASTSS 4(R9), Y8
+	VFMADD231PS  Y2, Y8, Y7
+	VBROADCASTSS 8(R9), Y8
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS 12(R9), Y8
+	VFMADD231PS  Y4, Y8, Y7
+	VBROADCASTSS 16(R9), Y8
+	VFMADD231PS  Y5, Y8, Y7
+	VBROADCASTSS 20(R9), Y8
+	VFMADD231PS  Y6, Y8, Y7
+	VMOVUPS      Y7, (R8)
+	ADDQ         24(SP), R8
+	ADDQ         $+24, R9
+	CMPQ         R9, (SP)
+	JB           row12
+	ADDQ         $+24, DI
+	CMPQ         DI, (SP)
+	JB           row5
+	ADDQ         $+8, DX
+
+test4:
+	MOVQ         DX, BX
+	ADDQ         $+8, BX
+	CMPQ         BX, bias_len+160(FP)
+	JLE          loop3
+	MOVQ         bias_len+160(FP), BX
+	SUBQ         DX, BX
+	JZ           skip13
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         src_Corners_base+88(FP), BX
+	MOVLQSX      (BX)(CX*4), BX
+	MOVQ         src_Data_base+64(FP), SI
+	LEAQ         (SI)(BX*4), SI
+	MOVQ         SI, BX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         dst_Corners_base+24(FP), SI
+	MOVLQSX      (SI)(CX*4), SI
+	MOVQ         dst_Data_base+0(FP), DI
+	LEAQ         (DI)(SI*4), DI
+	MOVQ         DI, SI
+	LEAQ         (SI)(DX*4), SI
+	MOVQ         bias_base+152(FP), DI
+	LEAQ         (DI)(DX*4), DI
+	VMASKMOVPS   (DI), Y0, Y1
+	MOVQ         t_base+128(FP), DX
+
+row14:
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         BX, DI
+	TESTL        $0x7fffffff, (DX)
+	JZ           skip15
+	VBROADCASTSS (DX), Y8
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y7
+
+skip15:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 4(DX)
+	JZ           skip16
+	VBROADCASTSS 4(DX), Y8
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y7
+
+skip16:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 8(DX)
+	JZ           skip17
+	VBROADCASTSS 8(DX), Y8
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y7
+
+skip17:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 12(DX)
+	JZ           skip18
+	VBROADCASTSS 12(DX), Y8
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y7
+
+skip18:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 16(DX)
+	JZ           skip19
+	VBROADCASTSS 16(DX), Y8
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y7
+
+skip19:
+	ADDQ         8(SP), DI
+	TESTL        $0x7fffffff, 20(DX)
+	JZ           skip20
+	VBROADCASTSS 20(DX), Y8
+	MOVQ         DI, R8
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y6
+	MOVQ         R8, R9
+	ADDQ         AX, R8
+	VMASKMOVPS   (R9), Y0, Y9
+	VFMADD231PS  Y9, Y8, Y7
+
+skip20:
+	ADDQ 8(SP), DI
+	MOVQ SI, DI
+	ADDQ 16(SP), SI
+	MOVQ t_base+128(FP), R8
+
+row21:
+	VMOVAPS      Y1, Y8
+	VBROADCASTSS (R8), Y9
+	VFMADD231PS  Y2, Y9, Y8
+	VBROADCASTSS 4(R8), Y9
+	VFMADD231PS  Y3, Y9, Y8
+	VBROADCASTSS 8(R8), Y9
+	VFMADD231PS  Y4, Y9, Y8
+	VBROADCASTSS 12(R8), Y9
+	VFMADD231PS  Y5, Y9, Y8
+	VBROADCASTSS 16(R8), Y9
+	VFMADD231PS  Y6, Y9, Y8
+	VBROADCASTSS 20(R8), Y9
+	VFMADD231PS  Y7, Y9, Y8
+	VMASKMOVPS   Y8, Y0, (DI)
+	ADDQ         24(SP), DI
+	ADDQ         $+24, R8
+	CMPQ         R8, (SP)
+	JB           row21
+	ADDQ         $+24, DX
+	CMPQ         DX, (SP)
+	JB           row14
+
+skip13:
+	ADDQ $+1, CX
+
+test2:
+	MOVQ CX, DX
+	CMPQ DX, dst_Corners_len+32(FP)
 	JL   loop1
 	VZEROUPPER
 	RET

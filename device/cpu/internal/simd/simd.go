@@ -36,11 +36,12 @@ type Set struct {
 	Widen    func(dst []float32, x []byte, scale, shift float32)
 	Dropout  func(dst, x []float32, d Drop)
 
-	Softmax func(z Matrix, classes int, c Columns)
-	Pool    func(out []float32, choices []int32, x []float32, w Windows)
-	Unpool  func(x, grad []float32, choices []int32, w Windows)
-	Sample  func(dst, quads, xs, ys []float32, m Mapping)
-	Update  [device.AdamW + 1]func(s State, grad []float32, step Step)
+	Softmax   func(z Matrix, classes int, c Columns)
+	Pool      func(out []float32, choices []int32, x []float32, w Windows)
+	Unpool    func(x, grad []float32, choices []int32, w Windows)
+	Sample    func(dst, quads, xs, ys []float32, m Mapping)
+	Transform func(dst, src Squares, t, bias []float32)
+	Update    [device.AdamW + 1]func(s State, grad []float32, step Step)
 
 	// Spin does nothing but multiply and add, as fast as the core can. It returns the number of operations.
 	Spin func(rounds int) int
@@ -54,7 +55,7 @@ var portable = Set{
 	Dense: dense, Pooled: pooled, Sparse: sparse, Dots: dots,
 	Copy: copyMatrix, Transpose: transpose, Compress: compress, Interleave: interleave, Prefetch: func([]byte) {},
 	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Widen: affine[byte], Dropout: dropout,
-	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample,
+	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample, Transform: transform,
 	Update: [...]func(State, []float32, Step){sgd, momentum, adam, adam},
 	Spin:   spin,
 }

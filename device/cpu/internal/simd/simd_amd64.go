@@ -26,7 +26,7 @@ var avx512 = Set{
 		reluGradAVX512, sigmoidGradAVX512, tanhGradAVX512,
 	},
 	Softplus: softplusAVX512, Affine: affineAVX512, Widen: widenAVX512, Dropout: dropoutAVX512,
-	Softmax: softmaxAVX512, Pool: poolAVX512, Unpool: unpoolAVX512, Sample: sampleAVX512,
+	Softmax: softmaxAVX512, Pool: poolAVX512, Unpool: unpoolAVX512, Sample: sampleAVX512, Transform: transformAVX512,
 	Update: [...]func(State, []float32, Step){sgdAVX512, momentumAVX512, adamAVX512, adamAVX512},
 	Spin:   spinAVX512,
 }
@@ -44,7 +44,7 @@ var avx2 = Set{
 		reluGradAVX2, sigmoidGradAVX2, tanhGradAVX2,
 	},
 	Softplus: softplusAVX2, Affine: affineAVX2, Widen: widenAVX2, Dropout: dropoutAVX2,
-	Softmax: softmaxAVX2, Pool: poolAVX2, Unpool: unpoolAVX2, Sample: sampleAVX2,
+	Softmax: softmaxAVX2, Pool: poolAVX2, Unpool: unpoolAVX2, Sample: sampleAVX2, Transform: transformAVX2,
 	Update: [...]func(State, []float32, Step){sgdAVX2, momentumAVX2, adamAVX2, adamAVX2},
 	Spin:   spinAVX2,
 }

@@ -103,7 +103,7 @@ func (v isa) transpose() {
 }
 
 // advance moves a pointer on, and returns it as it was.
-func advance(p, step gp) gp {
+func advance(p gp, step Op) gp {
 	old := get(p)
 	ADDQ(step, p)
 	return old

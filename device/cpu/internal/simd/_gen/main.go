@@ -23,6 +23,7 @@ func main() {
 		v.elementwise()
 		v.softmax()
 		v.pooling()
+		v.transform()
 		v.sample()
 		v.updates()
 	}
