@@ -24,7 +24,7 @@ var presets = map[string]Recipe{
 	// Its layers follow from the size of the images: see smallConvNet.
 	"convnet": {
 		Epochs: 5, Batch: 64, Optimizer: AdamW, Rate: 0.003, Schedule: OneCycle, WeightDecay: new(0.05),
-		Centre: new(true), Shift: new(1.5), Rotate: new(5.0), Zoom: new(0.05),
+		Smoothing: new(0.1), Centre: new(true), Shift: new(1.5), Rotate: new(5.0), Zoom: new(0.05),
 	},
 	"fast": {
 		Layers: layers("conv:16x5:valid,pool:2,relu,conv:32x5:valid,pool:2,relu,dense:256,relu"),
@@ -39,10 +39,16 @@ var presets = map[string]Recipe{
 }
 
 // defaults is what no preset need say.
-var defaults = Recipe{
-	Loss: Softmax, Centre: new(false), Beta1: new(0.9), Beta2: new(0.999), WeightDecay: new(0.0),
-	Schedule: Constant, Warmup: new(0.3), Patience: new(0), Smoothing: new(0.0),
-	Shift: new(0.0), Rotate: new(0.0), Zoom: new(0.0), Seed: new(uint64(1)),
+func (o Optimizer) defaults() Recipe {
+	r := Recipe{
+		Loss: Softmax, Centre: new(false), Beta1: new(0.9), Beta2: new(0.999), WeightDecay: new(0.0),
+		Schedule: Constant, Warmup: new(0.3), Patience: new(0), Smoothing: new(0.0),
+		Shift: new(0.0), Rotate: new(0.0), Zoom: new(0.0), Seed: new(uint64(1)),
+	}
+	if o == AdamW {
+		r.WeightDecay = new(0.01)
+	}
+	return r
 }
 
 // Presets lists the names that [Recipe].Preset takes.

@@ -142,9 +142,12 @@ func (r Recipe) or(other Recipe) Recipe {
 		}
 	}
 	if r.Layers == nil {
-		r.Layers = other.Layers
+		r.Layers = slices.Clone(other.Layers)
 	}
-	r.Loss, r.Centre = cmp.Or(r.Loss, other.Loss), cmp.Or(r.Centre, other.Centre)
+	if r.Centre == nil && other.Centre != nil {
+		r.Centre = new(*other.Centre)
+	}
+	r.Loss = cmp.Or(r.Loss, other.Loss)
 	r.Optimizer, r.Schedule = cmp.Or(r.Optimizer, other.Optimizer), cmp.Or(r.Schedule, other.Schedule)
 	return r
 }

@@ -34,10 +34,7 @@ func (r Recipe) Resolve(splits data.Splits) (Recipe, error) {
 		r = r.or(Recipe{Rate: r.usualRate(train)})
 	}
 	r = r.or(preset)
-	if r.Optimizer == AdamW {
-		r = r.or(Recipe{WeightDecay: new(0.01)})
-	}
-	r = r.or(defaults)
+	r = r.or(r.Optimizer.defaults())
 	if r.Epochs != 0 {
 		steps := math.Ceil(r.Epochs*float64(train.Len())/float64(r.Batch) - 1e-9)
 		if steps > maxSteps {
@@ -66,7 +63,7 @@ func (r Recipe) withModel(splits data.Splits) Recipe {
 	case splits.Photos:
 		r.Preset = "convnet"
 		if r.Rate != 0 { // the caller did not name this preset, and is steering by hand
-			r = r.or(Recipe{Schedule: Constant, Optimizer: Adam, WeightDecay: new(0.0), Shift: new(0.0), Rotate: new(0.0), Zoom: new(0.0)})
+			r = r.or(Recipe{Optimizer: Adam, Centre: new(splits.Train.Encoding.Pixels)}).or(r.Optimizer.defaults())
 		}
 	default:
 		r.Preset = "softmax"
@@ -76,34 +73,43 @@ func (r Recipe) withModel(splits data.Splits) Recipe {
 
 // suited chooses for a user's own data what the presets chose for MNIST.
 func (r Recipe) suited(preset Recipe, splits data.Splits) Recipe {
-	rows := float64(splits.Train.Len())
-	// Small sets need more passes for their steps, and large ones fewer, in larger batches.
-	batch := min(float64(preset.Batch), max(math.Ceil(rows/4), 8))
-	if rows > 4*presetRows {
-		batch = max(batch, min(math.Exp2(math.Round(math.Log2(rows/2000))), 512))
-	}
-	batch = cmp.Or(float64(r.Batch), batch)
-	epochs := cmp.Or(preset.Epochs, float64(preset.Steps*preset.Batch)/presetRows)
-	seen := min(epochs*rows, max(2*epochs*presetRows, min(epochs, 3)*rows))
-	steps := max(seen/batch, min(2000, epochs*presetRows/float64(preset.Batch)))
-	ownLength := r.Steps != 0 || r.Epochs != 0
-	r = r.or(Recipe{Batch: int(batch), Steps: int(math.Round(steps))})
-	if r.Rate != 0 {
+	ownLength, rows := r.Steps != 0 || r.Epochs != 0, float64(splits.Train.Len())
+	r = r.or(Recipe{Batch: suitedBatch(preset, rows)})
+	r = r.or(Recipe{Steps: r.suitedSteps(preset, rows)})
+	switch {
+	case r.Rate != 0: // the caller is steering
 		return r
-	}
-
-	if r.linear() {
+	case r.linear():
 		// The loss is convex, so aim at its minimum, under the penalty ½‖w‖² on the summed loss.
-		r = r.or(Recipe{Optimizer: Adam, Schedule: Cosine})
-		if r.Optimizer != AdamW {
+		if r = r.or(Recipe{Optimizer: Adam, Schedule: Cosine}); r.Optimizer != AdamW {
 			r = r.or(Recipe{WeightDecay: new(rounded(1 / rows))})
 		}
 		return r.or(Recipe{Rate: r.usualRate(splits.Train)})
+	case preset.Schedule != "": // such a preset has its own guards against overfitting, and gains most at its end
+		return r
+	case !ownLength && splits.Validation != nil && !r.Balanced: // the validation loss is not the balanced one
+		r = r.or(Recipe{Patience: new(max(5, r.Steps*r.Batch/splits.Train.Len()/4))})
 	}
-	if !ownLength && splits.Validation != nil {
-		r = r.or(Recipe{Patience: new(int(max(5, steps*batch/rows/4)))})
+	return r.or(Recipe{Schedule: Cosine})
+}
+
+// suitedBatch is smaller than the preset's for a very small set, and larger for a very large one.
+func suitedBatch(preset Recipe, rows float64) int {
+	if rows > 4*presetRows {
+		return max(preset.Batch, int(min(math.Exp2(math.Round(math.Log2(rows/2000))), 512)))
 	}
-	return r.or(Recipe{Schedule: cmp.Or(preset.Schedule, Cosine)})
+	return min(preset.Batch, int(max(math.Ceil(rows/4), 8)))
+}
+
+// suitedSteps makes the preset's number of passes, but more over a small set and fewer over a large one.
+func (r Recipe) suitedSteps(preset Recipe, rows float64) int {
+	epochs := cmp.Or(preset.Epochs, float64(preset.Steps*preset.Batch)/presetRows)
+	fewestEpochs, fewestSteps := 3.0, 1000.0
+	if r.linear() { // whose steps are cheap, and whose inputs may be strongly correlated
+		fewestEpochs, fewestSteps = 8, 3000
+	}
+	seen := min(epochs*rows, max(2*epochs*presetRows, fewestEpochs*rows))
+	return int(math.Round(max(seen/float64(r.Batch), fewestSteps)))
 }
 
 // usualRate is a rate that suits the optimizer and, for a linear model, the size of the inputs.
@@ -118,7 +124,7 @@ func (r Recipe) usualRate(train *data.Dataset) float64 {
 	case Momentum:
 		return rounded(min(0.2, 4/square))
 	}
-	return rounded(0.1 / math.Sqrt(square))
+	return rounded(0.2 / math.Sqrt(square))
 }
 
 // meanSquare estimates the mean squared length of a row.
