@@ -15,6 +15,9 @@ import (
 // patience is how long a thread spins before it sleeps. It is a few times what waking costs.
 const patience = 100 * time.Microsecond
 
+// longestAbsence is a few of an operating system's time slices.
+const longestAbsence = 20 * time.Millisecond
+
 // Task does one part of a job. No two tasks run at once with the same thread number.
 type Task func(task, thread int)
 
@@ -110,7 +113,9 @@ func (c *Caller) Do(job Task, tasks, threads int) {
 		m.wake()
 	}
 	c.helped += int64(tasks - t.work(0))
-	t.await(0, func() bool { return t.helped.Load() == c.helped }, nil)
+	for finished := func() bool { return t.helped.Load() == c.helped }; !spin(finished); {
+		t.members[0].sleep(finished, nil)
+	}
 }
 
 // recruit returns the number of threads that the caller may have, of those that it wants.
@@ -133,10 +138,22 @@ func (c *Caller) recruit(wanted int) int {
 	return min(wanted, t.Size()+1-int(t.callers.Load()))
 }
 
+// help is a helper's life. Where cores are short, it is often woken onto the caller's own core, and then
+// does one task and spins while the caller cannot deal the next. So each time that it falls idle at once,
+// it stays away for longer.
 func (t *Team) help(thread int) {
-	for t.await(thread, t.members[thread].hasTasks, t.closed) {
-		t.helped.Add(int64(t.work(thread)))
-		t.members[0].wake()
+	m := &t.members[thread]
+	for absence := time.Duration(0); m.sleep(m.hasTasks, t.closed); time.Sleep(absence) {
+		woken := time.Now()
+		for spin(m.hasTasks) {
+			t.helped.Add(int64(t.work(thread)))
+			t.members[0].wake()
+		}
+		if time.Since(woken) < patience+patience/2 {
+			absence = min(2*absence+patience, longestAbsence)
+		} else {
+			absence = 0
+		}
 	}
 }
 
@@ -183,19 +200,16 @@ func (m *member) take(first bool) (task int, ok bool) {
 	}
 }
 
-// await returns true once ready does, or false if stop closes first.
-func (t *Team) await(thread int, ready func() bool, stop <-chan struct{}) bool {
-	m := &t.members[thread]
-	for !spin(ready) {
-		m.asleep.Store(true)
-		if !ready() {
-			select {
-			case <-m.bell:
-			case <-stop:
-				return false
-			}
+// sleep returns true when woken, or at once if ready is true, and false if stop closes first.
+func (m *member) sleep(ready func() bool, stop <-chan struct{}) bool {
+	m.asleep.Store(true)
+	defer m.asleep.Store(false)
+	if !ready() {
+		select {
+		case <-m.bell:
+		case <-stop:
+			return false
 		}
-		m.asleep.Store(false)
 	}
 	return true
 }
