@@ -26,7 +26,6 @@ from bench.table import duration, markdown, say, times
 
 MODELS = "softmax", "mlp", "cnn"
 LENGTH = 0.1  # seconds that a call is repeated for, as in library/features.go
-SETTLE = 0.05  # seconds for a rival's threads to stop spinning
 LOADING = kiln.ROOT / "bench" / "loading.py"
 
 
@@ -53,7 +52,6 @@ def repeated(once: Callable[[], object]) -> Runner:
             for _ in range(uses // 4 + 1):
                 once()
                 uses += 1
-        time.sleep(SETTLE)
         return {"seconds": seconds / uses}
 
     return run

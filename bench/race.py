@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -16,8 +17,11 @@ Figures = dict[str, float]  # "seconds", and whatever else a round measured
 Runner = Callable[[int], Figures]  # takes the round's number
 
 ONE_CORE = "-1-core"  # after a peer's name: small steps are faster with no threads to wake
+SETTLE = 0.05  # seconds for the threads of the side before to stop spinning
 # A peer leaves the race once it is this many times slower than the best peer.
 HOPELESS_AT_FIRST, HOPELESS = 2.0, 1.5
+# Left to itself, malloc gives each large tensor back to the system, and a peer faults its pages in again every step.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 
 
 @dataclass
@@ -38,6 +42,7 @@ def race(ours: Mapping[str, Runner], peers: Mapping[str, Runner], rounds: int, *
         for name, run in list(running.items()):
             if number == 0 and name in ours:
                 continue
+            time.sleep(SETTLE)
             try:
                 figures = run(number)
             except kiln.RunError as error:
@@ -80,10 +85,10 @@ class Peer:
 
     def start(self) -> None:
         """Returns once the peer is ready. A failure is kept for the first round to raise."""
-        pipe = subprocess.PIPE
+        pipe, environment = subprocess.PIPE, os.environ | KEEP_MEMORY
         try:
             self.process = subprocess.Popen(
-                self.command, cwd=kiln.ROOT, stdin=pipe, stdout=pipe, stderr=self.notes, text=True
+                self.command, cwd=kiln.ROOT, stdin=pipe, stdout=pipe, stderr=self.notes, text=True, env=environment
             )
             self._answer()
         except (OSError, kiln.RunError) as error:

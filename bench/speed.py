@@ -29,9 +29,12 @@ USUAL = [*TUNED, "to99", "whole"]
 
 def cpu_peers(workload: Workload) -> list[str]:
     """Those that could be the fastest."""
-    names = ["jax", "jax-step"]
+    # Inside a scan, XLA's convolutions on a CPU are over ten times slower.
+    names = ["jax-step"] if "conv" in workload.layers else ["jax", "jax-step"]
     if not workload.layers and workload.optimizer == "sgd":
         names += ["jax-by-hand", "torch-by-hand", "numpy"]
+    if len(workload.rates) > 1:
+        return names
     if workload.operations < SMALL_STEP:
         return [*names, *(name + ONE_CORE for name in names if name != "jax-step"), "torch"]
     return [*names, "torch", "torch-compile"]
@@ -71,7 +74,7 @@ class Bench:
         outcome = self.race(ours, "steps", cpu_peers(w), [*their_data, *recipe])
         self.fill(result, outcome, w.operations)
         usual = {peer: time for peer, time in result.peers.items() if not race.by_hand(peer)}
-        if result.kiln and usual and result.peer not in usual:
+        if self.device == "cpu" and result.kiln and usual and result.peer not in usual:
             peer = min(usual, key=usual.__getitem__)
             result.note = f"{times(usual[peer] / result.kiln)} the fastest peer that differentiates by itself, {peer}"
         return result

@@ -6,7 +6,7 @@
   numpy, *-by-hand      gradients written out, for linear models
   torch                 eager, with a fused optimizer
   torch-compile         the forward and backward passes compiled
-  torch-*graph          as those two, with 20 steps in a CUDA graph
+  torch-*graph          as those two, with 20 steps in a CUDA graph; PyTorch's sweep is always by hand
   jax                   a jitted scan over many steps
   jax-step              a jitted step, called from Python
 
@@ -26,7 +26,7 @@ from bench.peers.job import Job
 
 PEERS = ["numpy", "jax", "jax-step", "jax-by-hand"]
 PEERS += ["torch", "torch-compile", "torch-graph", "torch-compile-graph", "torch-by-hand"]
-PARTS = 10  # of a round; the short round takes one
+PARTS = 10  # of a round; the short round takes one, twice
 
 
 def batch_rows(count: int, steps: int, batch: int) -> np.ndarray:
@@ -60,10 +60,13 @@ def main() -> None:
     framework = importlib.import_module(f"bench.peers.{args.peer.split('-')[0]}_steps")
     train = framework.prepare(Job(args.peer, args.device, net, args.optimizer, rates, x, y, rows))
 
-    def run(number: int) -> dict[str, float]:
-        parts, start = PARTS if number else 1, time.perf_counter()
+    def timed(parts: int) -> dict[str, float]:
+        start = time.perf_counter()
         loss = train(parts)
         return {"seconds": (time.perf_counter() - start) / (parts * rows.shape[1]), "loss": loss}
+
+    def run(number: int) -> dict[str, float]:
+        return timed(PARTS) if number else min(timed(1), timed(1), key=lambda figures: figures["seconds"])
 
     serve.serve(args, run)
 
