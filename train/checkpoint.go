@@ -19,12 +19,13 @@ import (
 
 // Checkpoint is an unfinished run.
 type Checkpoint struct {
-	Model   *model.Model    `json:"-"` // as it stood
-	Recipe  Recipe          `json:"recipe"`
-	Step    int             `json:"step"`
-	Device  device.Info     `json:"device"` // that it ran on
-	Unfused bool            `json:"unfused"`
-	Source  json.RawMessage `json:"source,omitempty"` // from [Options]
+	Model    *model.Model    `json:"-"` // as it stood
+	Recipe   Recipe          `json:"recipe"`
+	Step     int             `json:"step"`
+	Device   string          `json:"device"` // that it ran on, as [Open] names it
+	Hardware string          `json:"hardware"`
+	Unfused  bool            `json:"unfused"`
+	Source   json.RawMessage `json:"source,omitempty"` // from [Options]
 
 	progress progress
 	tensors  map[string]*tensor.Dense
@@ -149,7 +150,7 @@ func (t *trainer) save() error {
 		keep(suffix, values[0])
 	}
 	file.Run, err = json.Marshal(stored{
-		&Checkpoint{Recipe: t.recipe, Step: t.done, Device: t.info, Unfused: t.options.Unfused, Source: t.options.Source},
+		&Checkpoint{Recipe: t.recipe, Step: t.done, Device: t.info.ID, Hardware: t.info.Name, Unfused: t.options.Unfused, Source: t.options.Source},
 		&progress{Data: t.saver.fingerprint, Seconds: t.seconds, Loss: m.totals.Loss, Member: *m},
 	})
 	if err != nil {
@@ -160,9 +161,9 @@ func (t *trainer) save() error {
 
 // restore gives a new trainer, which has a checkpoint's weights, the rest of its state.
 func (t *trainer) restore(from *Checkpoint) error {
-	if note := t.options.Note; note != nil && (from.Device.Name != t.info.Name || from.Unfused != t.options.Unfused) {
+	if note := t.options.Note; note != nil && (from.Hardware != t.info.Name || from.Unfused != t.options.Unfused) {
 		note(fmt.Sprintf("the run began on %s and goes on with other kernels on %s, so its bits may differ from an unbroken run's",
-			from.Device.Name, t.info.Name))
+			from.Hardware, t.info.Name))
 	}
 	t.recipe.Init = nil
 	m := t.members[0]

@@ -51,7 +51,7 @@ func checkData(d *data.Dataset, m *model.Model) error {
 	switch {
 	case !slices.Equal(theirs.Shape, ours.Shape):
 		return fmt.Errorf("the rows are %v, and the model takes %v", model.Dims(theirs.Shape), model.Dims(ours.Shape))
-	case !reflect.DeepEqual(theirs, ours) && !(theirs.Pixels && ours.Pixels):
+	case !reflect.DeepEqual(theirs, ours) && (!theirs.Pixels || !ours.Pixels):
 		return errors.New("the rows were encoded otherwise than the model's training rows: read them with its encoding")
 	case !slices.Equal(d.Classes, m.Classes):
 		return fmt.Errorf("the rows have the classes %.20q, and the model has %.20q", brief(d.Classes), brief(m.Classes))

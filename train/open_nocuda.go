@@ -16,7 +16,7 @@ var errNoGPU = errors.New("no NVIDIA driver was found")
 // driverFiles exist where NVIDIA's driver is running: on Linux, and under WSL.
 var driverFiles = []string{"/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"}
 
-func openCard(int, func(string)) (device.Device, error) { return nil, whyNoCard() }
+var openCard = func(int, func(string)) (device.Device, error) { return nil, whyNoCard() }
 
 func cards() []Candidate { return []Candidate{{Name: "cuda", Unusable: whyNoCard()}} }
 

@@ -1,6 +1,7 @@
 package train_test
 
 import (
+	"errors"
 	"image"
 	"math"
 	"os/exec"
@@ -74,12 +75,11 @@ func TestEveryWayToPredictAgreesWithEvaluation(t *testing.T) {
 		loss -= math.Log(float64(own[label])) / float64(test.Len())
 		group.Go(func() {
 			answer, err := p.Classify(rows[784*i:][:784])
-			assert.NoError(t, err)
 			assert.Equal(t, p.Classes()[slices.Index(own, slices.Max(own))], answer.Class)
 			assert.InDelta(t, slices.Max(own), answer.Probability, 1e-5)
-			fromImage, err := p.ClassifyImage(&image.Gray{Pix: test.Pixels[784*i:][:784], Stride: 28, Rect: image.Rect(0, 0, 28, 28)})
-			assert.NoError(t, err)
+			fromImage, imageErr := p.ClassifyImage(&image.Gray{Pix: test.Pixels[784*i:][:784], Stride: 28, Rect: image.Rect(0, 0, 28, 28)})
 			assert.Equal(t, answer, fromImage)
+			assert.NoError(t, errors.Join(err, imageErr))
 		})
 	}
 	group.Wait()

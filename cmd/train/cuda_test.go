@@ -12,6 +12,11 @@ import (
 
 const small = "--data t.csv --steps 20 --eval-every 0 "
 
+func (s shell) with(env ...string) shell {
+	s.env = env
+	return s
+}
+
 func tableShell(t *testing.T) shell {
 	t.Helper()
 	s := newShell(t)

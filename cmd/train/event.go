@@ -12,7 +12,7 @@ import (
 type event []any
 
 // MarshalJSON writes null for a number that JSON cannot hold.
-func (e event) MarshalJSON() ([]byte, error) {
+func (e event) MarshalJSON() ([]byte, error) { //nolint:unparam // json.Marshaler
 	out := []byte{'{'}
 	for i, item := range e {
 		text, err := json.Marshal(item)

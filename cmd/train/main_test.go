@@ -37,11 +37,6 @@ func newShell(t *testing.T) shell {
 	return shell{T: t, dir: t.TempDir()}
 }
 
-func (s shell) with(env ...string) shell {
-	s.env = env
-	return s
-}
-
 func (s shell) command(line string) *exec.Cmd {
 	self, err := os.Executable()
 	require.NoError(s, err)

@@ -64,7 +64,7 @@ func bar(done float64, width int) string {
 func (c *console) outline(o train.Outline) {
 	rows := [][]string{{"layer", "output", "parameters"}, {"input", o.Stages[0].In.String()}}
 	for _, s := range o.Stages {
-		row := []string{s.Layer.String(), s.Out.String()}
+		row := []string{s.String(), s.Out.String()}
 		if s.Name != "" {
 			row = append(row, count(model.Stages{s}.Count()))
 		}

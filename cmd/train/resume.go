@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -65,7 +66,7 @@ func (r *runner) reload(command *cobra.Command, moved string) (*train.Checkpoint
 		r.source.Data = moved
 	}
 	if r.device.name == "" {
-		if r.device.name = from.Device.ID; from.Device.Threads == 0 {
+		if r.device.name = from.Device; strings.HasPrefix(from.Device, "cuda") {
 			r.device.name = "auto" // cards may be numbered otherwise now
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device/reference"
-	. "github.com/kiln/kiln/train/graph" //nolint:revive,staticcheck // so that formulas read as formulas
+	. "github.com/kiln/kiln/train/graph" //nolint:revive // so that formulas read as formulas
 )
 
 func floats(values []float32, shape ...int) *tensor.Dense {

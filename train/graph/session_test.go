@@ -11,7 +11,7 @@ import (
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/reference"
-	. "github.com/kiln/kiln/train/graph" //nolint:revive,staticcheck // so that formulas read as formulas
+	. "github.com/kiln/kiln/train/graph" //nolint:revive // so that formulas read as formulas
 )
 
 func TestValues(t *testing.T) {
@@ -142,7 +142,7 @@ func TestMistakesAreErrors(t *testing.T) {
 		"has a dimension below 1":                                  Vector(),
 	} {
 		_, err := NewSession(reference.New()).Run(fed, node)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 
 	s := NewSession(reference.New())

@@ -44,7 +44,7 @@ func Encode(m *model.Model) ([]byte, error) {
 		return nil, fmt.Errorf("the model has %d parameters, and an ONNX file holds at most 2 GB", stages.Count())
 	}
 	g := &graph{last: "input"}
-	g.scale(m)
+	shape, columns := g.encode(&m.Encoding)
 	for _, s := range stages {
 		if err := g.layer(m, s); err != nil {
 			return nil, err
@@ -54,12 +54,12 @@ func Encode(m *model.Model) ([]byte, error) {
 	g.normalise(m)
 
 	body := g.body.text(graphName, "kiln").
-		message(graphInput, rowsOf("input", rowShape(m)...)).
+		message(graphInput, rowsOf("input", shape...)).
 		message(graphOutput, rowsOf("probabilities", len(m.Classes))).
 		message(graphOutput, rowsOf("logits", m.Outputs()))
 	file := message(nil).number(modelIRVersion, irVersion).text(modelProducer, "kiln").
 		message(modelGraph, body).message(modelOpset, message(nil).text(opsetDomain, "").number(opsetVersion, opset))
-	for i, names := range [][]string{m.Classes, m.Encoding.Names()} {
+	for i, names := range [][]string{m.Classes, columns} {
 		if names == nil {
 			continue
 		}
@@ -70,42 +70,6 @@ func Encode(m *model.Model) ([]byte, error) {
 		file = file.message(modelMetadata, message(nil).text(entryKey, [...]string{"classes", "columns"}[i]).text(entryValue, string(list)))
 	}
 	return file, nil
-}
-
-// rowShape puts an image's channels first, as ONNX has them.
-func rowShape(m *model.Model) []int {
-	shape := m.Encoding.Shape
-	if m.Encoding.Image() {
-		return []int{shape[2], shape[0], shape[1]}
-	}
-	return shape
-}
-
-// scale does to the input what the model's encoding does.
-func (g *graph) scale(m *model.Model) {
-	switch e := m.Encoding; {
-	case e.Pixels:
-		scale, shift := e.PixelScale()
-		g.then("Mul", nil, g.constant("pixel_scale", nil, scale))
-		if shift != 0 {
-			g.then("Add", nil, g.constant("pixel_shift", nil, shift))
-		}
-	case e.Mean != nil:
-		// The mean goes in two parts, since a float32 alone may miss it by much of a deviation.
-		var mean, remainder, deviation []float32
-		channels := e.Shape[len(e.Shape)-1]
-		for i := range e.Mean {
-			if pixels := len(e.Mean) / channels; e.Image() {
-				i = i%pixels*channels + i/pixels
-			}
-			high := float32(e.Mean[i])
-			mean, remainder = append(mean, high), append(remainder, float32(e.Mean[i]-float64(high)))
-			deviation = append(deviation, float32(e.Deviation[i]))
-		}
-		g.then("Sub", nil, g.constant("mean", rowShape(m), mean...))
-		g.then("Sub", nil, g.constant("mean_remainder", rowShape(m), remainder...))
-		g.then("Div", nil, g.constant("deviation", rowShape(m), deviation...))
-	}
 }
 
 func (g *graph) layer(m *model.Model, s model.Stage) error {

@@ -26,6 +26,7 @@ const (
 // Values of onnx.proto's enumerations.
 const (
 	floatElement  = 1
+	int64Element  = 7
 	intAttribute  = 2
 	intsAttribute = 7
 )
@@ -91,9 +92,13 @@ func (g *graph) node(op, output string, attributes []message, inputs ...string) 
 	g.body, g.last = g.body.message(graphNode, node), output
 }
 
-// constant adds an initializer and returns its name.
+// constant adds an initializer of float32 and returns its name.
 func (g *graph) constant(name string, shape []int, values ...float32) string {
-	tensor := message(nil).number(tensorDims, shape...).number(tensorType, floatElement).text(tensorName, name)
-	g.body = g.body.message(graphInitializer, tensor.message(tensorRaw, device.Bytes(values)))
+	return g.initializer(name, floatElement, shape, device.Bytes(values))
+}
+
+func (g *graph) initializer(name string, element int, shape []int, raw []byte) string {
+	tensor := message(nil).number(tensorDims, shape...).number(tensorType, element).text(tensorName, name)
+	g.body = g.body.message(graphInitializer, tensor.message(tensorRaw, raw))
 	return name
 }
