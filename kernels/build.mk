@@ -15,7 +15,7 @@ $(error CUDA $(VERSION) knows none of the architectures in CUDA_ARCHS: $(CUDA_AR
 endif
 
 FAMILIES := $(basename $(notdir $(wildcard kernels/*.cu)))
-HEADERS := $(wildcard kernels/*.cuh kernels/*.h)
+HEADERS := $(wildcard kernels/*.cuh kernels/*.h) kernels/build.mk
 SHIM := build/cuda/$(VERSION)
 OUT := $(SHIM)/sm$(subst $() ,-,$(ARCHS))
 
@@ -25,8 +25,9 @@ virtual = $(shell for v in 90 80 75; do [ $(1) -ge $$v ] && echo compute_$$v && 
 NEWEST := $(call virtual,$(shell printf '%s\n' $(ARCHS) | sort -n | tail -1))
 GENCODE := $(foreach a,$(ARCHS),-gencode arch=$(call virtual,$(a)),code=sm_$(a)) -gencode arch=$(NEWEST),code=$(NEWEST)
 
-# The host's compiler only preprocesses, so its version does not matter.
-NVCC_FLAGS := -std=c++17 -Ikernels -allow-unsupported-compiler --threads 0 -Xptxas -v,-warn-spills
+# The host's compiler only preprocesses, so its version does not matter. Multiply-adds are fused only where the source
+# says so, since a function that two kernels share must give both the same bits.
+NVCC_FLAGS := -std=c++17 -Ikernels --fmad=false -allow-unsupported-compiler --threads 0 -Xptxas -v,-warn-spills
 
 # The last build's fatbins are the ones embedded, and its flags are the ones in build/cuda/env.
 kernels: $(FAMILIES:%=$(OUT)/%.fatbin) $(SHIM)/libcuda.a
@@ -55,8 +56,8 @@ report: $(FAMILIES:%=$(OUT)/%.fatbin)
 EMULATOR_HEADERS := $(wildcard kernels/emulator/*.h kernels/emulator/*.cuh)
 EMULATOR_OBJECTS := $(FAMILIES:%=build/emulator/%.cu.o) \
     $(patsubst kernels/%.cpp,build/%.o,$(wildcard kernels/emulator/*.cpp))
-EMULATOR_FLAGS := -std=c++17 -O2 -march=native -fPIC -fno-strict-aliasing -fno-math-errno -ftls-model=initial-exec \
-    -fvisibility=hidden -Wall -Wno-unknown-pragmas -Ikernels/emulator
+EMULATOR_FLAGS := -std=c++17 -O2 -march=native -fPIC -fno-strict-aliasing -fno-math-errno -ffp-contract=off \
+    -ftls-model=initial-exec -fvisibility=hidden -Wall -Wno-unknown-pragmas -Ikernels/emulator
 
 emulator: build/emulator/libcuda.so.1
 

@@ -192,7 +192,20 @@ func TestStandInOutOfMemory(t *testing.T) {
 	assert.NotContains(t, err.Error(), "\n")
 }
 
-// Whichever call fails, and however late, the result is right or the error names the call.
+func TestStandInNoRoomToCheckAFastPath(t *testing.T) {
+	t.Setenv("KILN_EMULATOR_MEMORY", "2.5") // for the weights twice, but not three times
+	var notes []string
+	dev, err := cuda.Open(0, func(note string) { notes = append(notes, note) })
+	require.NoError(t, err)
+	defer dev.Close()
+	program, err := net{input: []int{512}, outputs: 512, batch: 1}.compile(dev, 1)
+	require.NoError(t, err)
+	assert.Contains(t, program.Kernels(), "bias_add")
+	require.Len(t, notes, 1)
+	assert.Contains(t, notes[0], "using the plain kernels, which are slower: out of GPU memory")
+}
+
+// Whichever call loses the card, and however late, the result is right or the error names a call and the cause.
 func TestStandInFailingCalls(t *testing.T) {
 	for _, call := range []string{
 		"cuCtxSetCurrent", "cuStreamCreate", "cuModuleLoadData", "cuModuleGetFunction", "cuMemAlloc", "cuMemsetD8Async",

@@ -2,12 +2,7 @@
 
 package cuda
 
-import (
-	"math"
-
-	"github.com/kiln/kiln/device"
-	"github.com/kiln/kiln/device/random"
-)
+import "github.com/kiln/kiln/device"
 
 // plain builds a plan an operation at a time. Scratch that has been read for the last time serves the
 // next value of its size.
@@ -99,13 +94,6 @@ func (b *builder) mapped(k kernel[mapArgs], out, x device.Value, length int, arg
 	k.spread(b, quads(length), args)
 }
 
-func dropoutOf(op device.Dropout, step address) dropoutPart {
-	keep := 1 - float64(op.Rate)
-	return dropoutPart{
-		step: step, seed: u64(op.Seed), threshold: u32(random.Threshold(op.Rate)), keep: f32(keep), scale: f32(1 / keep),
-	}
-}
-
 // reduce cuts a fold into chunks where too few threads would each have many elements to take.
 func (b *builder) reduce(out, x address, axis device.Axis, fn device.ReduceFn) {
 	const perThread, longFold = 8, 64
@@ -145,18 +133,6 @@ func (b *builder) matMul(op device.MatMul) {
 	}
 }
 
-// plainLayer does nothing to a product but store it.
-func plainLayer(out, gradient address) layerPart {
-	return layerPart{out: out, gradient: gradient, pooling: poolingPart{size: divisor(1)}}
-}
-
-func poolingOf(s device.PoolShape) poolingPart {
-	return poolingPart{
-		size: divisor(s.Size), channels: divisor(s.In.Channels), rows: divisor(s.Result().Height), cols: divisor(s.Result().Width),
-		height: u32(s.In.Height), width: u32(s.In.Width),
-	}
-}
-
 func (b *builder) pool(k kernel[poolArgs], s device.PoolShape, args poolArgs) {
 	threads := s.Result().Len()
 	args.length, args.pooling = u32(threads), poolingOf(s)
@@ -166,55 +142,10 @@ func (b *builder) pool(k kernel[poolArgs], s device.PoolShape, args poolArgs) {
 	k.spread(b, threads, args)
 }
 
-// lanesFor is the number of threads that share a row of logits.
-func lanesFor(cols int) int { return min(powerAbove(cols), warpSize) }
-
-func (b *builder) objective(o device.Objective, lanes int) objectivePart {
-	on, off := o.Targets()
-	return objectivePart{
-		weights: b.at(o.Weights), models: i32(o.Models), outputs: i32(o.Outputs),
-		sigmoid: flag(o.Sigmoid), on: f32(on), off: f32(off), lanes: i32(lanes),
-	}
-}
-
 func (b *builder) score(k kernel[scoreArgs], o device.Objective, args scoreArgs) {
 	lanes := lanesFor(o.Outputs)
 	args.objective, args.logits, args.labels, args.rows = b.objective(o, lanes), b.at(o.Logits), b.at(o.Labels), u32(o.Rows)
 	k.spread(b, o.Rows*o.Models*lanes, args)
-}
-
-func (b *builder) tally(op device.Tally, step address) tallyArgs {
-	return tallyArgs{
-		totals: b.at(op.Totals), loss: b.at(op.Loss), hits: b.at(op.Hits), step: step,
-		limit: i64(op.Limit), rows: i32(op.Rows), models: i32(op.Models),
-	}
-}
-
-func (b *builder) order(o device.Order) orderPart {
-	return orderPart{step: b.at(o.Step), seed: u64(o.Seed), rows: u32(o.Rows), batch: u32(o.Batch), shuffle: flag(o.Shuffle)}
-}
-
-func (b *builder) dataset(op device.Gather) datasetPart {
-	return datasetPart{
-		data: b.at(op.Data), width: u32(op.Width), bytes: flag(b.plan.At(op.Data).Type == device.Byte),
-		scale: f32(op.Scale), shift: f32(op.Shift),
-	}
-}
-
-func warpOf(op device.Warp) warpPart {
-	return warpPart{
-		seed: u64(op.Seed), channels: divisor(op.Channels), width: divisor(op.Width), height: i32(op.Height),
-		shift: f32(op.Shift), rotate: f32(op.Rotate), zoom: f32(op.Zoom), fill: f32(op.Fill),
-	}
-}
-
-// batch describes a gather to out, through a warp if there is one.
-func (b *builder) batch(op device.Gather, warp *device.Warp, out address) batchArgs {
-	args := batchArgs{order: b.order(op.Order), quads: divisor(quads(op.Width)), inputs: b.dataset(op), out: out}
-	if warp != nil {
-		args.warp = warpOf(*warp)
-	}
-	return args
 }
 
 func batchBlocks(args batchArgs) int {
@@ -222,32 +153,3 @@ func batchBlocks(args batchArgs) int {
 }
 
 func (b *builder) gather(args batchArgs) { gatherKernel.add(b, batchBlocks(args), 0, &args) }
-
-func (b *builder) parameter(op device.Update) parameterPart {
-	p := parameterPart{values: b.at(op.Weights)}
-	if op.Rule.States() > 0 {
-		p.first = b.at(op.First)
-	}
-	if op.Rule.States() > 1 {
-		p.second = b.at(op.Second)
-	}
-	return p
-}
-
-func (b *builder) optimizer(op device.Update, step address) optimizerPart {
-	o := optimizerPart{
-		step: step, rates: b.at(op.Rate), decays: b.at(op.Decay), rule: i32(op.Rule),
-		beta1: f32(op.Beta1), beta2: f32(op.Beta2), rest1: f32(1 - op.Beta1), rest2: f32(1 - op.Beta2),
-		log_beta1: f32(math.Log(op.Beta1)), log_beta2: f32(math.Log(op.Beta2)),
-		epsilon: f32(op.Epsilon), tiny: device.TinyState, models: divisor(op.Models), cols: divisor(op.Cols),
-	}
-	// Every curve is a rise to the full rate, which may take no steps, and a fall, which may be level.
-	s := op.Schedule
-	peak, end := 0.0, float64(s.Steps)
-	if s.Curve == device.OneCycle {
-		peak, end = s.Warmup*float64(s.Steps)-1, end-1
-	}
-	o.rising = phasePart{end: f64(peak), per_step: f64(1 / peak), from: f32(s.Factor(0)), to: 1}
-	o.falling = phasePart{end: f64(end), per_step: f64(1 / (end - peak)), from: 1, to: f32(s.Factor(s.Steps))}
-	return o
-}
