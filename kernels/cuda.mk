@@ -33,7 +33,7 @@ emulator:
 # Runs the tests with some flags, and fails if one is skipped.
 go_test = $(GO) test -tags cuda -count=1 -v $(1) $(TEST_FLAGS) $(CUDA_TESTS) >build/cuda/test.log 2>&1 && \
     ! grep -q -e '--- SKIP' build/cuda/test.log && grep '^ok' build/cuda/test.log || \
-    { grep -v -e '^=== ' -e '--- PASS' -e '^stand-in driver' build/cuda/test.log; echo 'All of it is in build/cuda/test.log'; false; }
+    { grep -v -e '^=== ' -e '--- PASS' -e '^stand-in driver' -e '^sm_' build/cuda/test.log; echo 'All of it is in build/cuda/test.log'; false; }
 
 # The tests named TestStandIn… make the driver misbehave, so a real card runs only the others.
 test-cuda:

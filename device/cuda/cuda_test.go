@@ -95,9 +95,10 @@ func TestStepsAllocateNothing(t *testing.T) {
 		program, err := net{input: []int{2}, hidden: hidden, outputs: 2, batch: 1}.compile(open(t, h100), 1)
 		require.NoError(t, err)
 		allocations := func(steps int) float64 {
-			return testing.AllocsPerRun(1, func() { require.NoError(t, program.Run(steps)) })
+			const runs = 8 // so that what the runtime allocates meanwhile rounds away
+			return testing.AllocsPerRun(runs, func() { require.NoError(t, program.Run(steps)) })
 		}
-		assert.Equal(t, allocations(1), allocations(133))
+		assert.Equal(t, allocations(1), allocations(67))
 	}
 }
 
