@@ -121,12 +121,12 @@ func (r *reader) putImage(b *block, row int, file io.ReadSeeker) error {
 			channels = 3
 		}
 		pixels, err := picture.Render(img, e.Shape[1], e.Shape[0], channels, e.FitDigits)
-		if lossless := false; b.trial {
-			if pixels, lossless = picture.Grey(pixels); !lossless {
+		for i := 0; b.trial && i < width; i++ {
+			if pixels[i] = pixels[3*i]; pixels[3*i+1] != pixels[i] || pixels[3*i+2] != pixels[i] {
 				return errNarrow
 			}
 		}
-		copy(b.pixels[row*width:], pixels)
+		copy(b.pixels[row*width:][:width], pixels)
 		return err
 	})
 }

@@ -92,11 +92,13 @@ func (p *profile) addText(b *table.Batch, row, field int, v float64) {
 		if p.words++; p.stray == nil {
 			p.stray = notNumber(b, row, field)
 		}
+	} else if v != math.Trunc(v) {
+		p.fractions = true
 	}
 	if p.names == nil {
 		p.names, p.limit = map[string]bool{}, max(p.limit, maxCategories)
 	}
-	if p.names[text] || len(p.names) > p.limit || p.overflow && p.wordKinds > fewNumbers {
+	if p.names[text] || len(p.names) > p.limit {
 		return
 	}
 	if name := b.Name(row, field); !p.names[name] {

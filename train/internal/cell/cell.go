@@ -49,7 +49,7 @@ func Number(text string, decimal byte) (value float64, ok bool) {
 	} else if rest, found := strings.CutSuffix(text, "-"); found {
 		text, scale = rest, -scale
 	}
-	text, exponent, _ := strings.Cut(strings.Replace(strings.TrimPrefix(text, "+"), "E", "e", 1), "e")
+	text, exponent, scientific := strings.Cut(strings.Replace(strings.TrimPrefix(text, "+"), "E", "e", 1), "e")
 
 	whole, fraction := text, ""
 	at := strings.LastIndexAny(text, ".,")
@@ -59,7 +59,7 @@ func Number(text string, decimal byte) (value float64, ok bool) {
 	if whole, ok = ungroup(whole); !ok || !digits(fraction) || whole+fraction == "" {
 		return 0, false
 	}
-	if exponent != "" {
+	if scientific {
 		fraction += "e" + exponent
 	}
 	value, err := strconv.ParseFloat(whole+"."+fraction, 64)
@@ -103,9 +103,12 @@ func digits(text string) bool {
 	return true
 }
 
-// Code reports whether text is digits that a number would not keep: "007", or more than 15 of them.
-func Code(text string) bool {
-	return len(text) > 1 && (text[0] == '0' || len(text) > 15) && digits(text)
+// Bare reports whether a number's value says all that its text does. That is not so for "007",
+// "$5", "10%", "inf", or a whole number of more than 15 digits.
+func Bare(text string) bool {
+	first, last := text[0], text[len(text)-1]
+	code := len(text) > 1 && (first == '0' || len(text) > 15) && digits(text)
+	return !code && first >= '+' && first <= '9' && last >= '.' && last <= '9'
 }
 
 // Name is the one spelling of a class or category: "1" for " 1.0", "True" for "TRUE", composed
@@ -115,14 +118,12 @@ func Name(text string, decimal byte) string {
 	switch {
 	case Missing(text):
 		return ""
-	case Code(text):
-		return text
 	case strings.EqualFold(text, "true"):
 		return "True"
 	case strings.EqualFold(text, "false"):
 		return "False"
 	}
-	if value, ok := Number(text, decimal); ok && !math.IsInf(value, 0) {
+	if value, ok := Number(text, decimal); ok && Bare(text) && !math.IsInf(value, 0) {
 		return Format(value)
 	}
 	return norm.NFC.String(text)

@@ -41,13 +41,10 @@ func InDigitForm(pixels []byte, width, height int) bool {
 // An image that has that form and size already is left as it is.
 func fitDigit(img image.Image, width, height int) ([]byte, error) {
 	// Ink on a transparent ground is usually dark; if nothing shows on white, it is light.
-	for _, backdrop := range []uint32{255, 0} {
+	for _, backdrop := range []byte{255, 0} {
 		page := shrunk(img, max(workingSide, width, height), backdrop)
 		if page.width == width && page.height == height && InDigitForm(page.pixels, width, height) {
 			return page.pixels, nil
-		}
-		if lightInk(page) {
-			page = page.inverted()
 		}
 		if strokes, ok := findStrokes(inkOn(page)); ok {
 			return centred(thickened(strokes), width, height), nil
@@ -56,32 +53,58 @@ func fitDigit(img image.Image, width, height int) ([]byte, error) {
 	return nil, errBlank
 }
 
-// lightInk reports whether the marks on a page are lighter than it. Both ink and the gaps between
-// strokes are narrow marks; ink is the kind that also differs from most of what is around it.
-func lightInk(page plane) bool {
-	const side = 48
-	small := shrunk(page.image(), side, 0)
-	upper, lower := small.closed(side/6), small.inverted().closed(side/6).inverted()
-	balance := 0
-	for i, pixel := range small.pixels {
-		v := int(pixel)
-		if dark, light := int(upper.pixels[i])-v, v-int(lower.pixels[i]); max(dark, light) > 2 {
-			around := small.median(i%small.width, i/small.width, side/2)
-			dark, light = max(min(dark, around-v), 0), max(min(light, v-around), 0)
-			balance += light*light - dark*dark
-		}
-	}
-	return balance > 0
+// reaches are the radii, as shares of a page's longer side, within which marks are painted over.
+var reaches = [...]float64{1.0 / 80, 1.0 / 40, 1.0 / 20, 1.0 / 10, 1.0 / 6}
+
+func radius(page plane, reach float64) int {
+	return int(reach*float64(max(page.width, page.height))) + 1
 }
 
-// inkOn measures dark ink as a share of the light on the paper beside it, which cancels shadows.
+// erased tells how much of a page's edges goes when its dark marks are painted over, at each reach.
+func erased(page plane) (amounts [len(reaches)]float64) {
+	all := page.edges()
+	for i, reach := range reaches {
+		amounts[i] = max(all-page.closed(radius(page, reach)).edges(), 0)
+	}
+	return amounts
+}
+
+// inkOn measures ink as a share of the light on the paper beside it, which cancels shadows.
 func inkOn(page plane) plane {
-	ink := page.closed(max(page.width, page.height)/8 + 1)
+	// The ink is whichever of dark and light takes more edges with it. In a tight crop the gaps between
+	// strokes do as well as the strokes, and what decides is that the rim is mostly paper.
+	small := shrunk(page.image(), 160, 0)
+	dark, light := erased(small), erased(small.inverted())
+	last := len(reaches) - 1
+	darkness := 1.4 * rimLight(small)
+	for i := range reaches {
+		darkness += (dark[i] - light[i]) / (dark[i] + light[i] + (dark[last]+light[last])/10 + 1)
+	}
+	if darkness < 0 {
+		page, dark = page.inverted(), light
+	}
+
+	// Reaching only a little further than the strokes need keeps small shadows out of the ink.
+	enough := slices.IndexFunc(dark[:], func(amount float64) bool { return amount >= 0.85*dark[last] })
+	ink := page.closed(radius(page, reaches[min(enough+1, last)]))
 	for i, paper := range ink.pixels {
 		// Very dark paper would turn its noise into ink.
-		ink.pixels[i] = byte(255 * int(paper-page.pixels[i]) / max(int(paper), 64))
+		ink.pixels[i] = byte(255 * uint32(paper-page.pixels[i]) / uint32(max(paper, 64)))
 	}
 	return ink
+}
+
+// rimLight runs from −1 to 1 as the page's outermost pixels are darker or lighter than the rest.
+func rimLight(page plane) float64 {
+	var rim, all, count float64
+	for y := range page.height {
+		for x, v := range page.pixels[y*page.width:][:page.width] {
+			if all += float64(v); x == 0 || y == 0 || x == page.width-1 || y == page.height-1 {
+				rim, count = rim+float64(v), count+1
+			}
+		}
+	}
+	return max(min((rim/count-all/float64(len(page.pixels)))/32, 1), -1)
 }
 
 // findStrokes crops ink to the digit, at full brightness and without specks.
@@ -96,9 +119,9 @@ func findStrokes(ink plane) (strokes plane, ok bool) {
 	for i, place := range main.places {
 		values[i] = ink.pixels[place]
 	}
-	contrast := quantile(values, 0.95) - floor
+	contrast := quantile(values, 0.99) - floor
 
-	blobs := ink.blobs(floor + max(contrast*3/10, faintestInk/2))
+	blobs := ink.blobs(floor + max(contrast*7/20, faintestInk/2))
 	if main, ok = mainBlob(ink, blobs); !ok {
 		return plane{}, false
 	}
@@ -106,7 +129,8 @@ func findStrokes(ink plane) (strokes plane, ok bool) {
 	bounds := main.bounds
 	for _, b := range blobs {
 		// A lifted pen leaves a large piece some way off, or a small one very near.
-		large := b.mass*8 >= main.mass && b.bounds.Overlaps(main.bounds.Inset(-extent(main.bounds)/2))
+		large := b.mass*8 >= main.mass && extent(b.bounds)*7 >= extent(main.bounds) &&
+			b.bounds.Overlaps(main.bounds.Inset(-extent(main.bounds)/2))
 		small := b.mass*40 >= main.mass && extent(b.bounds)*6 >= extent(main.bounds) &&
 			b.bounds.Overlaps(main.bounds.Inset(-extent(main.bounds)/8-1))
 		if !large && !small || atEdge(ink, b) && !atEdge(ink, main) && b.mass > main.mass {

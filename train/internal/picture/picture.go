@@ -53,11 +53,7 @@ func (t Turned) locate(x, y int, size image.Point) image.Point {
 // down, or spreads it out; transparency shows white.
 func Render(img image.Image, width, height, channels int, fit bool) ([]byte, error) {
 	if !fit {
-		pixels := resize(img, width, height, true, 255)
-		if channels == 1 {
-			pixels, _ = Grey(pixels)
-		}
-		return pixels, nil
+		return resize(img, image.Pt(width, height), channels, true, 255), nil
 	}
 	grey, err := fitDigit(img, width, height)
 	pixels := make([]byte, len(grey)*channels)
@@ -67,56 +63,89 @@ func Render(img image.Image, width, height, channels int, fit bool) ([]byte, err
 	return pixels, err
 }
 
-// Grey reduces three bytes a pixel to their luminance, in place, and reports whether the pixels
-// were grey already.
-func Grey(rgb []byte) (grey []byte, lossless bool) {
-	grey, lossless = rgb[:len(rgb)/3], true
-	for i := range grey {
-		r, g, b := uint32(rgb[3*i]), uint32(rgb[3*i+1]), uint32(rgb[3*i+2])
-		grey[i] = byte((19595*r + 38470*g + 7471*b + 1<<15) >> 16)
-		lossless = lossless && r == g && g == b
-	}
-	return grey, lossless
-}
-
 // resize takes img a line at a time, so that its own memory follows the small size.
-func resize(img image.Image, width, height int, crop bool, backdrop uint32) []byte {
+func resize(img image.Image, upright image.Point, channels int, crop bool, backdrop byte) []byte {
 	turned, ok := img.(Turned)
 	if !ok {
 		turned = Turned{Stored: img}
 	}
-	bounds, size := turned.Stored.Bounds(), turned.Swap(image.Pt(width, height))
-	spanX, spanY := float64(bounds.Dx()), float64(bounds.Dy())
-	if crop {
-		step := min(spanX/float64(size.X), spanY/float64(size.Y))
-		spanX, spanY = step*float64(size.X), step*float64(size.Y)
+	bounds, size := turned.Stored.Bounds(), turned.Swap(upright)
+	line, stored := lines(turned.Stored, channels, backdrop), make([]byte, 0, size.X*size.Y*channels)
+	if size == bounds.Size() {
+		for y := range size.Y {
+			stored = append(stored, line(y)...)
+		}
+	} else {
+		stored = average(stored, line, bounds.Size(), size, channels, crop)
 	}
-	across, down := shares(bounds.Dx(), spanX, size.X), shares(bounds.Dy(), spanY, size.Y)
-
-	line := image.NewRGBA(image.Rect(0, 0, bounds.Dx(), 1))
-	sums := make([][3]float32, size.X*size.Y)
-	for _, y := range down {
-		draw.Draw(line, line.Rect, turned.Stored, bounds.Min.Add(image.Pt(0, y.from)), draw.Src)
-		row := sums[y.to*size.X:][:size.X]
-		for _, x := range across {
-			pixel, sum, weight := line.Pix[4*x.from:][:4], &row[x.to], x.weight*y.weight
-			behind := backdrop & uint32(255-pixel[3])
-			sum[0] += weight * float32(uint32(pixel[0])+behind)
-			sum[1] += weight * float32(uint32(pixel[1])+behind)
-			sum[2] += weight * float32(uint32(pixel[2])+behind)
+	if turned.Orientation <= 1 {
+		return stored
+	}
+	pixels := make([]byte, 0, len(stored))
+	for y := range upright.Y {
+		for x := range upright.X {
+			p := turned.locate(x, y, size)
+			pixels = append(pixels, stored[(p.Y*size.X+p.X)*channels:][:channels]...)
 		}
 	}
+	return pixels
+}
 
-	rgb := make([]byte, 0, 3*width*height)
-	for y := range height {
+// lines gives a function for img's lines, in grey or as red, green and blue, laid over a backdrop.
+// A line is valid until the next call.
+func lines(img image.Image, channels int, backdrop byte) func(y int) []byte {
+	corner, width := img.Bounds().Min, img.Bounds().Dx()
+	if grey, ok := img.(*image.Gray); ok && channels == 1 {
+		return func(y int) []byte { return grey.Pix[y*grey.Stride:][:width] }
+	}
+	if photo, ok := img.(*image.YCbCr); ok && channels == 1 {
+		return func(y int) []byte { return photo.Y[y*photo.YStride:][:width] }
+	}
+	rgba, line := image.NewRGBA(image.Rect(0, 0, width, 1)), make([]byte, width*channels)
+	return func(y int) []byte {
+		draw.Draw(rgba, rgba.Rect, img, corner.Add(image.Pt(0, y)), draw.Src)
 		for x := range width {
-			p := turned.locate(x, y, size)
-			for _, sum := range sums[p.Y*size.X+p.X] {
-				rgb = append(rgb, byte(min(sum+0.5, 255)))
+			pixel := rgba.Pix[4*x:][:4]
+			behind := backdrop & (255 - pixel[3])
+			r, g, b := pixel[0]+behind, pixel[1]+behind, pixel[2]+behind
+			if channels == 1 {
+				line[x] = byte((19595*uint32(r) + 38470*uint32(g) + 7471*uint32(b) + 1<<15) >> 16)
+			} else {
+				line[3*x], line[3*x+1], line[3*x+2] = r, g, b
 			}
 		}
+		return line
 	}
-	return rgb
+}
+
+// average appends to dst each target pixel's mean over the area that it covers.
+func average(dst []byte, line func(y int) []byte, from, to image.Point, channels int, crop bool) []byte {
+	spanX, spanY := float64(from.X), float64(from.Y)
+	if crop {
+		step := min(spanX/float64(to.X), spanY/float64(to.Y))
+		spanX, spanY = step*float64(to.X), step*float64(to.Y)
+	}
+	across, down := shares(from.X, spanX, to.X), shares(from.Y, spanY, to.Y)
+	columns, row := make([]float32, from.X*channels), make([]float32, to.X*channels)
+	for i, y := range down {
+		for x, v := range line(y.from)[:len(columns)] {
+			columns[x] += y.weight * float32(v)
+		}
+		if i+1 < len(down) && down[i+1].to == y.to {
+			continue
+		}
+		for c := range channels {
+			for _, x := range across {
+				row[x.to*channels+c] += x.weight * columns[x.from*channels+c]
+			}
+		}
+		for _, sum := range row {
+			dst = append(dst, byte(int(sum+0.5)))
+		}
+		clear(columns)
+		clear(row)
+	}
+	return dst
 }
 
 // A share is the part of a target pixel that one source pixel covers.

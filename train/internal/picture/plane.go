@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"encoding/binary"
 	"image"
 	"slices"
 )
@@ -14,7 +15,7 @@ type plane struct {
 func newPlane(width, height int) plane { return plane{make([]byte, width*height), width, height} }
 
 // shrunk gives img in grey, with its longer side at most side.
-func shrunk(img image.Image, side int, backdrop uint32) plane {
+func shrunk(img image.Image, side int, backdrop byte) plane {
 	size := img.Bounds().Size()
 	if longer := max(size.X, size.Y); longer > side {
 		size = scaled(size, side)
@@ -28,9 +29,8 @@ func scaled(size image.Point, side int) image.Point {
 	return image.Pt(max((size.X*side+longer/2)/longer, 1), max((size.Y*side+longer/2)/longer, 1))
 }
 
-func greyAt(img image.Image, size image.Point, backdrop uint32) plane {
-	pixels, _ := Grey(resize(img, size.X, size.Y, false, backdrop))
-	return plane{pixels, size.X, size.Y}
+func greyAt(img image.Image, size image.Point, backdrop byte) plane {
+	return plane{resize(img, size, 1, false, backdrop), size.X, size.Y}
 }
 
 func (p plane) image() *image.Gray {
@@ -49,15 +49,13 @@ func (p plane) inverted() plane {
 // up and left, and after pixels down and right. The reach is doubled at each pass.
 func (p plane) dilated(before, after int) plane {
 	side, stride := before+after+1, p.width+before+after
-	padded := make([]byte, stride*(p.height+before+after))
+	padded := make([]byte, stride*(p.height+before+after)+8)
 	for y := range p.height {
 		copy(padded[(y+before)*stride+before:], p.pixels[y*p.width:][:p.width])
 	}
 	for _, step := range []int{1, stride} {
 		for reach := 1; reach < side; reach += min(reach, side-reach) {
-			for i, v := range padded[min(reach, side-reach)*step:] {
-				padded[i] = byte(max(uint32(padded[i]), uint32(v)))
-			}
+			brighten(padded, padded[min(reach, side-reach)*step:])
 		}
 	}
 	out := newPlane(p.width, p.height)
@@ -67,10 +65,35 @@ func (p plane) dilated(before, after int) plane {
 	return out
 }
 
+// brighten raises each byte of dst to that of src, eight at a time, leaving any odd ones at the end.
+func brighten(dst, src []byte) {
+	const tops = 0x8080808080808080
+	for ; len(src) >= 8 && len(dst) >= 8; dst, src = dst[8:], src[8:] {
+		a, b := binary.LittleEndian.Uint64(dst), binary.LittleEndian.Uint64(src)
+		lowBitsWin := (a | tops) - b&^tops
+		keep := (a&^b | ^(a^b)&lowBitsWin) & tops >> 7 * 0xff
+		binary.LittleEndian.PutUint64(dst, a&keep|b&^keep)
+	}
+}
+
 // closed paints over every dark mark that is narrower than 2·radius. The edge of a wider dark
 // area, such as a shadow, stays where it is.
 func (p plane) closed(radius int) plane {
 	return p.dilated(radius, radius).inverted().dilated(radius, radius).inverted()
+}
+
+// edges is the summed square of the steps between neighbours, leaving out those as small as grain.
+func (p plane) edges() float64 {
+	const grain = 10
+	total := 0
+	for y := range p.height - 1 {
+		row, below := p.pixels[y*p.width:][:p.width], p.pixels[(y+1)*p.width:][:p.width]
+		for x, v := range row[:p.width-1] {
+			down, right := int(v)-int(below[x]), int(v)-int(row[x+1])
+			total += max(down*down+right*right-grain*grain, 0)
+		}
+	}
+	return float64(total)
 }
 
 // quantile is the value that the given fraction of pixels does not exceed.
@@ -86,15 +109,6 @@ func quantile(pixels []byte, fraction float64) int {
 		}
 	}
 	return 255
-}
-
-// median is the middle value within radius of a point.
-func (p plane) median(x, y, radius int) int {
-	var near []byte
-	for row := range slices.Chunk(p.pixels[max(y-radius, 0)*p.width:min(y+radius+1, p.height)*p.width], p.width) {
-		near = append(near, row[max(x-radius, 0):min(x+radius+1, p.width)]...)
-	}
-	return quantile(near, 0.5)
 }
 
 // centre is the centre of mass, where the first pixel is at 0.

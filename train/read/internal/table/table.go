@@ -150,7 +150,7 @@ func (b *Batch) number(row, field int, text string) float64 {
 	text = strings.TrimSpace(text)
 	value, ok := cell.Number(text, b.table.decimal)
 	switch {
-	case ok && !cell.Code(text) && !math.IsInf(value, 0):
+	case ok && cell.Bare(text) && !math.IsInf(value, 0):
 		return value
 	case cell.Missing(text):
 		return math.NaN()

@@ -1,0 +1,98 @@
+package read
+
+import (
+	"testing"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type passenger struct {
+	ID    int64     `parquet:"PassengerId"`
+	Name  string    `parquet:"name"`
+	Age   *uint32   `parquet:"age,optional"`
+	Fare  int64     `parquet:"fare,decimal(2:10)"`
+	Port  *string   `parquet:"port,optional,dict"`
+	Label string    `parquet:"label,dict"`
+	Time  time.Time `parquet:"time"`
+}
+
+var passengers = []passenger{
+	{ID: 1<<60 + 1, Name: "Ann", Age: new(uint32(22)), Fare: 725, Port: new("Cork"), Label: "yes"},
+	{ID: 12, Name: "Bob", Age: new(uint32(38)), Fare: 107150, Port: new("Dover"), Label: "no"},
+	{ID: 93, Name: "Cy", Fare: 805, Port: new("Cork"), Label: "no"},
+	{ID: 44, Name: "Di", Age: new(uint32(35)), Fare: 5310, Port: new("Dover"), Label: "yes"},
+	{ID: 25, Name: "Ed", Age: new(uint32(54)), Fare: 5175, Label: "no"},
+	{ID: 66, Name: "Flo", Age: new(uint32(2)), Fare: 2150, Port: new("Cork"), Label: "yes"},
+}
+
+func TestParquetGivesTheSameRowsAsCSV(t *testing.T) {
+	files{
+		"t.csv":                       people,
+		"t.parquet":                   parquetFile(passengers, parquet.MaxRowsPerRowGroup(4)),
+		"hub/data/train-0000.parquet": parquetFile(passengers[:2]),
+		"hub/data/train-0001.parquet": parquetFile(passengers[2:]),
+		"hub/data/test-0000.parquet":  parquetFile(passengers[:1]),
+		"hub/README.md":               "",
+	}.write(t)
+	want, _ := load(t, "t.csv", Options{})
+	for _, path := range []string{"t.parquet", "hub"} {
+		got, _ := load(t, path, Options{})
+		assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint(), path)
+		assert.Equal(t, "id text number number category label ignored", roles(got.Train))
+	}
+	got, err := classify(t, modelOf(want), "hub")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"1152921504606846977"}, got.Names)
+}
+
+type embedded struct {
+	Vector []float32 `parquet:"vector,list"`
+	Tokens []int32   `parquet:"tokens,list"`
+	Label  bool      `parquet:"label"`
+}
+
+func TestAListColumnIsAnEmbedding(t *testing.T) {
+	var rows []embedded
+	var want []float64
+	for i := range 3000 {
+		rows = append(rows, embedded{[]float32{float32(i), 0.5, float32(i % 7)}, make([]int32, i%3), i%2 == 0})
+		want = append(want, float64(i), 0.5, float64(i%7))
+	}
+	files{"e.parquet": parquetFile(rows, parquet.PageBufferSize(1000))}.write(t)
+	splits, _ := load(t, "e.parquet", Options{Ignore: []string{"tokens"}})
+	assert.InDeltaSlice(t, want, raw(splits.Train), 1e-3)
+	assert.Equal(t, []string{"False", "True"}, splits.Train.Classes)
+	assert.ErrorContains(t, failure(t, "e.parquet", Options{}), `column "tokens"`)
+}
+
+type huggingImage struct {
+	Image struct {
+		Bytes []byte `parquet:"bytes,optional"`
+		Path  string `parquet:"path,optional"`
+	} `parquet:"image"`
+	Label int64 `parquet:"label"`
+}
+
+func TestHuggingFaceImagesAndClassNames(t *testing.T) {
+	rows := make([]huggingImage, 4)
+	for i, label := range []int64{0, 1, -1, 1} {
+		rows[i].Image.Bytes, rows[i].Label = []byte(pngFile(flat(2, 1, byte(i)))), label
+	}
+	rows[3].Image.Bytes = []byte("junk")
+	files{"i.parquet": parquetFile(rows, parquet.KeyValueMetadata("huggingface", `{"info":{"features":{"label":{"names":["shirt","bag"]}}}}`))}.write(t)
+	require.ErrorContains(t, failure(t, "i.parquet", Options{}), "i.parquet, row 4: it is not a PNG")
+
+	splits, _ := load(t, "i.parquet", Options{SkipBad: true})
+	assert.True(t, splits.Photos)
+	assert.Equal(t, []byte{0, 0, 1, 1}, splits.Train.Pixels)
+	assert.Equal(t, []string{"bag", "shirt"}, splits.Train.Classes)
+	assert.Equal(t, []int32{1, 0}, splits.Train.Labels)
+}
+
+func TestShardsMustHaveTheSameColumns(t *testing.T) {
+	files{"d/a.parquet": parquetFile(passengers), "d/b.parquet": parquetFile([]embedded{{}})}.write(t)
+	assert.ErrorContains(t, failure(t, "d", Options{}), "are not those of the first shard")
+}
