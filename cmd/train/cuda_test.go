@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-const small = "--data t.csv --steps 20 --eval-every 0 "
+const small = "--data t.csv --steps 20 --optimizer sgd --lr 0.1 --eval-every 0 "
 
 func (s shell) with(env ...string) shell {
 	s.env = env

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/kiln/kiln/device"
@@ -14,6 +15,7 @@ type Program struct {
 	session        *Session
 	plan           device.Plan
 	loaded         device.Program
+	kernels        []string
 	shapes         map[*Node]Shape
 	feeds, fetches map[*Node]device.Buffer
 	owned          []device.Buffer
@@ -47,7 +49,7 @@ func (s *Session) Compile(placeholders map[*Node]Shape, fetches ...*Node) (*Prog
 		p.Close()
 		return nil, err
 	}
-	p.loaded = loaded
+	p.loaded, p.kernels = loaded, loaded.Kernels()
 	return p, nil
 }
 
@@ -60,7 +62,12 @@ func (p *Program) Feed(placeholder *Node, values []float32) error {
 }
 
 // Run takes some steps.
-func (p *Program) Run(steps int) error { return p.loaded.Run(steps) }
+func (p *Program) Run(steps int) error {
+	if p.loaded == nil {
+		return errors.New("the program is closed")
+	}
+	return p.loaded.Run(steps)
+}
 
 // Fetch copies a fetched node's value in the last step, or its first elements, to dst.
 func (p *Program) Fetch(n *Node, dst []float32) error {
@@ -74,7 +81,7 @@ func (p *Program) Fetch(n *Node, dst []float32) error {
 func (p *Program) Plan() *device.Plan { return &p.plan }
 
 // Kernels names what the device launches in a step.
-func (p *Program) Kernels() []string { return p.loaded.Kernels() }
+func (p *Program) Kernels() []string { return p.kernels }
 
 // Close releases the program's memory. The session's state stays.
 func (p *Program) Close() {
@@ -84,5 +91,5 @@ func (p *Program) Close() {
 	for _, buffer := range p.owned {
 		p.session.dev.Free(buffer)
 	}
-	p.loaded, p.owned = nil, nil
+	p.loaded, p.owned, p.feeds, p.fetches = nil, nil, nil, nil
 }

@@ -112,6 +112,10 @@ func TestResidentDataNeedsNoFeeding(t *testing.T) {
 	counted, err := s.Read(totals)
 	require.NoError(t, err)
 	assert.Equal(t, []device.Totals{{Loss: 155, Rows: 5}}, device.View[device.Totals](counted))
+
+	p.Close()
+	require.EqualError(t, p.Run(1), "the program is closed")
+	require.Error(t, p.Fetch(rows, last))
 }
 
 func TestMistakesAreErrors(t *testing.T) {
