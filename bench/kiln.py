@@ -58,7 +58,7 @@ def execute(*command: object, folder: Path = ROOT) -> Finished:
 
 def cause(notes: str, status: int) -> str:
     """One line on why a program failed: a Python exception, which advice may follow, or else its last words."""
-    lines = re.findall(r"^[\w.]*(?:Error|Exception): .*", notes, re.MULTILINE) or notes.strip().splitlines()
+    lines = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", notes, re.MULTILINE) or notes.strip().splitlines()
     return f"{lines[-1][:300] if lines else 'no message'} (exit status {status})"
 
 

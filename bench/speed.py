@@ -96,7 +96,7 @@ class Bench:
         def ours(fuse: bool, seed: int) -> Figures:
             return self.train(fuse, model="fast", seed=seed)
 
-        outcome = self.race(ours, "to99", ["torch", "torch-compile"], [])
+        outcome = self.race(ours, "to99", ["torch"], [])
         result = self.fill(Result("to99", "run", 3 if self.device == "cpu" else 5), outcome, self.fast_operations())
         self.note_accuracy(result, outcome)
         result.accurate = "Kiln" in outcome.rounds and mean_accuracy(outcome, "Kiln") >= 0.99 - 1e-9
@@ -112,7 +112,7 @@ class Bench:
         tensorflow = kiln.python("tensorflow")
 
         def ours(_: int) -> Figures:
-            run = kiln.execute(kiln.TRAIN, "--json", folder=self.scratch)
+            run = kiln.execute(kiln.TRAIN, "--json", f"--device={self.device}", folder=self.scratch)
             return {"seconds": run.seconds, "bytes": run.peak_bytes, "accuracy": run.last["test_accuracy"]}
 
         def tutorial(_: int) -> Figures:
