@@ -15,7 +15,7 @@ type layer struct {
 
 	in      simd.Matrix
 	slicing *slicing // if not nil, it holds the input in place of in
-	sparse  bool     // whether the input is known to be mostly zeros
+	density float64  // the share of the input that is not zero, or 1 if that is not known
 
 	out     simd.Matrix
 	active  simd.Matrix // out before its dropout
@@ -26,7 +26,7 @@ type layer struct {
 
 // layer makes layer i of a net, still without its input.
 func (c *compiler) layer(net *chain.Net, i int) *layer {
-	l := &layer{Layer: net.Layers[i], kernels: c.Set, batch: net.Batch, width: net.Layers[i].Outputs}
+	l := &layer{Layer: net.Layers[i], kernels: c.Set, batch: net.Batch, width: net.Layers[i].Outputs, density: 1}
 	if l.Conv != nil {
 		l.conv = newConvolution(*l.Conv, l.Pool)
 		l.width = imageLen(l.conv.pooled())

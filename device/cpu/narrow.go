@@ -16,6 +16,9 @@ func narrow(net *chain.Net) bool {
 		l.Outputs <= 24 && l.Inputs >= 64 && net.Batch >= 4
 }
 
+// narrowWidth is the number of inputs whose gradient is found at once.
+const narrowWidth = 448
+
 // narrowLayer trains with vectors that run along the inputs. Its weights, logits and gradients are all
 // transposed, with a row for each output.
 type narrowLayer struct {
@@ -25,7 +28,7 @@ type narrowLayer struct {
 	cost          int // of one of its two products
 	weights, bias *parameter
 
-	turned []simd.Matrix // each slice's weights, which a Run copies at its start
+	turned []simd.Matrix // each slice's weights; plain steps change only these, until the Run ends
 	logits simd.Matrix   // each slice's sums, one matrix to a row
 	grad   simd.Matrix
 }
@@ -42,15 +45,24 @@ func (t *trainer) trainNarrow(net *chain.Net) {
 	for i, part := range l.slices {
 		l.turned = append(l.turned, staggered(l.outputs, part.inputs))
 		t.prologue = append(t.prologue, func() { l.turn(i, 0, part.inputs) })
+		t.epilogue = append(t.epilogue, func() {
+			if t.optimizer.plain {
+				t.Transpose(l.stored(i, 0), l.turned[i], l.outputs, part.inputs)
+			}
+		})
 	}
 	t.add(l.forward(t.source(*net.Gather)), l.loss())
 	t.updates = append(t.updates, l.descend())
 }
 
+// stored is the weights of a slice from an input on, as the plan has them.
+func (l *narrowLayer) stored(slice, from int) simd.Matrix {
+	return matrix(l.weights.weights(), l.outputs).From(l.slices[slice].first+from, 0)
+}
+
 // turn copies the weights of n inputs of a slice, from one on.
 func (l *narrowLayer) turn(slice, from, n int) {
-	weights := matrix(l.weights.weights(), l.outputs).From(l.slices[slice].first+from, 0)
-	l.Transpose(l.turned[slice].From(0, from), weights, n, l.outputs)
+	l.Transpose(l.turned[slice].From(0, from), l.stored(slice, from), n, l.outputs)
 }
 
 // forward multiplies a few rows at a time, while the next are on their way from the data set.
@@ -94,7 +106,7 @@ func (l *narrowLayer) loss() stage {
 }
 
 func (l *narrowLayer) descend() stage {
-	const width, depth = 448, 128
+	const width, depth = narrowWidth, 128
 	s := stage{name: "narrow-update", cost: l.cost}
 	turnedAt, gradAt := s.reserve(l.outputs*width), s.reserve(l.outputs*width)
 	outputs, rows, allOnes := offsets(l.outputs, l.grad.Stride), offsets(l.batch, 1), slices.Repeat([]float32{1}, l.batch)
@@ -107,13 +119,18 @@ func (l *narrowLayer) descend() stage {
 		}
 		for ; from < to; from += width {
 			sum := simd.Target{Out: turned, Width: min(width, to-from), Floor: simd.NoFloor}
+			if l.optimizer.plain {
+				sum.Out, sum.Base, sum.Scale = l.turned[slice].From(0, from), l.turned[slice].From(0, from), l.optimizer.columnSteps
+			}
 			for k := 0; k < l.batch; k += depth {
 				l.Dense(sum, simd.Table{Data: l.grad.Data, Rows: outputs, Cols: rows[k:min(k+depth, l.batch)]}, part.x.From(k, from))
 				sum.Base = sum.Out
 			}
-			l.Transpose(matrix(grad, l.outputs), turned, l.outputs, sum.Width)
-			l.weights.apply((part.first+from)*l.outputs, grad[:sum.Width*l.outputs])
-			l.turn(slice, from, sum.Width)
+			if !l.optimizer.plain {
+				l.Transpose(matrix(grad, l.outputs), turned, l.outputs, sum.Width)
+				l.weights.apply((part.first+from)*l.outputs, grad[:sum.Width*l.outputs])
+				l.turn(slice, from, sum.Width)
+			}
 		}
 	})
 }

@@ -56,7 +56,7 @@ func (c *compiler) input(net *chain.Net, l *layer, labels *labels) {
 	var work []float32
 	if l.Conv == nil && l.Outputs >= 4*c.Lanes {
 		densities := c.source(*net.Gather).densities()
-		if l.sparse = sum(densities, 1) < sparseBelow*float64(width); l.sparse {
+		if l.density = sum(densities, 1) / float64(width); l.density < sparseForward {
 			work = densities
 			c.Affine(work, work, 1, 0.03) // an input that is always zero still takes some
 		}
@@ -71,8 +71,11 @@ func (c *compiler) input(net *chain.Net, l *layer, labels *labels) {
 	c.add(l.slicing.overRows(s, func(i, from, to int, s scratch) { read(l.slicing.slices[i], from, to, s) }))
 }
 
-// sparseBelow is the density of a dense layer's input below which it pays to skip the zeros.
-const sparseBelow = 0.4
+// Densities of a dense layer's input below which it pays to skip the zeros.
+const (
+	sparseForward = 0.4
+	sparseUpdate  = 0.6
+)
 
 func (c *compiler) denseForward(l *layer) {
 	weights := c.values.Floats(l.Weights)
@@ -80,7 +83,7 @@ func (c *compiler) denseForward(l *layer) {
 		name: "dense-layer", m: l.batch, n: l.Outputs, k: l.Inputs, a: l.in, b: matrix(weights, l.Outputs), batched: true,
 		out: l.active, bias: c.values.Floats(l.Bias), relu: l.Activation == device.ReLU, finish: l.activate,
 		// With a row or two, reading the weights is all the work, so any zero is worth finding.
-		sparse: l.sparse || l.batch <= 2,
+		sparse: l.density < sparseForward || l.batch <= 2,
 	}
 	if l.slicing != nil {
 		c.slicedForward(l.slicing, p)

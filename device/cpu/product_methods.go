@@ -125,14 +125,16 @@ func (c *compiler) dotMethod(p *product) method {
 // sparseMethod lists the rows of a without their zeros. Each term then loads its part of b anew, so many
 // rows take a patch of b at a time, which is about the size of the L1 cache.
 func (c *compiler) sparseMethod(s *stage, p *product) method {
-	m := method{byColumns: p.m < cacheLine && p.k*p.n > farCache, rows: min(p.m, 256), cols: min(p.n, 1024)}
+	m := method{byColumns: p.m < cacheLine && p.k*p.n > farCache, rows: min(p.m, 240), cols: min(p.n, 1024)}
 	depth, width := min(p.k, longestSum), m.cols
 	if p.m >= cacheLine {
-		depth, width = evenly(p.k, 112), 8*c.Lanes
+		depth, width = evenly(p.k, 140), max(96, 8*c.Lanes)
 	}
+	compress, sparse := c.Compress, c.Sparse
 	var turnedAt span
 	if p.transA {
 		turnedAt = s.reserve(m.rows * stagger(depth))
+		compress, sparse = c.CompressBands, c.SparseBands // neighbouring pixels are blank together
 	}
 	listsAt := s.reserveLists(m.rows, depth)
 	m.compute = func(b block, s scratch) {
@@ -141,13 +143,13 @@ func (c *compiler) sparseMethod(s *stage, p *product) method {
 			if p.transA {
 				turned := s.matrix(turnedAt, stagger(depth))
 				c.Transpose(turned, p.a.From(k, b.row), end-k, b.rows)
-				c.Compress(lists, turned, end-k)
+				compress(lists, turned, end-k)
 			} else {
-				c.Compress(lists, p.a.From(b.row, k), end-k)
+				compress(lists, p.a.From(b.row, k), end-k)
 			}
 			for j := 0; j < b.cols; j += width {
 				patch := block{b.From(0, j), b.row, b.col + j, b.rows, min(width, b.cols-j)}
-				c.Sparse(p.target(patch, k, end), lists, p.b.From(k, patch.col))
+				sparse(p.target(patch, k, end), lists, p.b.From(k, patch.col))
 			}
 		}
 	}

@@ -9,12 +9,12 @@ import (
 
 // program is a plan as a list of stages.
 type program struct {
-	processor *processor
-	jobs      []job
-	seam      *job      // unless nil, the last job and the first of the next step as one
-	spaces    []scratch // for each thread
-	cost      int       // of a step
-	prologue  []func()  // what each Run does first
+	processor          *processor
+	jobs               []job
+	seam               *job      // unless nil, the last job and the first of the next step as one
+	spaces             []scratch // for each thread
+	cost               int       // of a step
+	prologue, epilogue []func()  // what each Run does first and last
 }
 
 // job is a stage that is bound to its threads' scratch.
@@ -28,11 +28,11 @@ type job struct {
 // values wherever fused layers use them too.
 type compiler struct {
 	*simd.Set
-	values   *host.Values
-	threads  int
-	merging  bool // whether the stages being added are those of one chain, and so have one batch
-	stages   []stage
-	prologue []func()
+	values             *host.Values
+	threads            int
+	merging            bool // whether the stages being added are those of one chain, and so have one batch
+	stages             []stage
+	prologue, epilogue []func()
 }
 
 func (p *processor) Load(plan *device.Plan) (device.Program, error) {
@@ -43,7 +43,7 @@ func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 		}
 	}
 
-	prog := &program{processor: p, prologue: c.prologue, spaces: make([]scratch, c.threads)}
+	prog := &program{processor: p, prologue: c.prologue, epilogue: c.epilogue, spaces: make([]scratch, c.threads)}
 	for _, s := range c.stages {
 		prog.jobs = append(prog.jobs, prog.bind(s))
 		prog.cost += s.cost
@@ -88,6 +88,9 @@ func (p *program) Run(steps int) error {
 		}
 	}
 	caller.Leave()
+	for _, finish := range p.epilogue {
+		finish()
+	}
 	return nil
 }
 

@@ -22,6 +22,9 @@ type trainer struct {
 // optimizer takes each block as it is made.
 func (c *compiler) train(net *chain.Net) {
 	widest := 0
+	if narrow(net) {
+		widest = narrowWidth
+	}
 	for _, l := range net.Layers {
 		widest = max(widest, l.Outputs)
 	}
@@ -85,7 +88,7 @@ func (t *trainer) denseBackward(l, below *layer, weights, bias *parameter) {
 	}
 	p := product{
 		name: "dense-update", m: l.Inputs, n: l.Outputs, k: batch,
-		a: l.in, transA: true, sparse: l.sparse && batch >= 8, b: l.grad, descend: weights,
+		a: l.in, transA: true, sparse: l.density < sparseUpdate && batch >= 8, b: l.grad, descend: weights,
 	}
 	var update stage
 	if l.slicing != nil {

@@ -2,226 +2,238 @@
 
 package simd
 
-// denseAVX512 equals dense.
+// denseAVX512 is the AVX512 form of dense.
 func denseAVX512(t Target, a Table, b Matrix)
 
-// pooledAVX512 equals pooled.
+// pooledAVX512 is the AVX512 form of pooled.
 func pooledAVX512(t Target, a Table, b Matrix, choices []int32)
 
-// sparseAVX512 equals sparse.
+// sparseAVX512 is the AVX512 form of sparse.
 func sparseAVX512(t Target, a Lists, b Matrix)
 
-// dotsAVX512 equals dots.
+// sparseBandsAVX512 is the AVX512 form of sparseBands.
+func sparseBandsAVX512(t Target, a Lists, b Matrix)
+
+// dotsAVX512 is the AVX512 form of dots.
 func dotsAVX512(out Matrix, a Matrix, b Matrix, rows int, cols int, depth int)
 
-// spinAVX512 equals spin.
+// spinAVX512 is the AVX512 form of spin.
 func spinAVX512(rounds int) int
 
-// copyMatrixAVX512 equals copyMatrix.
+// copyMatrixAVX512 is the AVX512 form of copyMatrix.
 func copyMatrixAVX512(dst Matrix, src Matrix, rows int, cols int)
 
-// transposeAVX512 equals transpose.
+// transposeAVX512 is the AVX512 form of transpose.
 func transposeAVX512(dst Matrix, src Matrix, rows int, cols int)
 
-// compressAVX512 equals compress.
+// compressAVX512 is the AVX512 form of compress.
 func compressAVX512(dst Lists, src Matrix, cols int)
 
-// interleaveAVX512 equals interleave.
+// compressBandsAVX512 is the AVX512 form of compressBands.
+func compressBandsAVX512(dst Lists, src Matrix, cols int)
+
+// interleaveAVX512 is the AVX512 form of interleave.
 func interleaveAVX512(dst []float32, x []float32, right int, down int)
 
-// reluAVX512 equals relu.
+// reluAVX512 is the AVX512 form of relu.
 func reluAVX512(dst []float32, x []float32)
 
-// sigmoidAVX512 equals sigmoid.
+// sigmoidAVX512 is the AVX512 form of sigmoid.
 func sigmoidAVX512(dst []float32, x []float32)
 
-// tanhAVX512 equals tanh.
+// tanhAVX512 is the AVX512 form of tanh.
 func tanhAVX512(dst []float32, x []float32)
 
-// expAVX512 equals exp.
+// expAVX512 is the AVX512 form of exp.
 func expAVX512(dst []float32, x []float32)
 
-// logAVX512 equals log.
+// logAVX512 is the AVX512 form of log.
 func logAVX512(dst []float32, x []float32)
 
-// sqrtAVX512 equals sqrt.
+// sqrtAVX512 is the AVX512 form of sqrt.
 func sqrtAVX512(dst []float32, x []float32)
 
-// softplusAVX512 equals softplus.
+// softplusAVX512 is the AVX512 form of softplus.
 func softplusAVX512(dst []float32, x []float32)
 
-// addAVX512 equals add.
+// addAVX512 is the AVX512 form of add.
 func addAVX512(dst []float32, a []float32, b []float32)
 
-// subAVX512 equals sub.
+// subAVX512 is the AVX512 form of sub.
 func subAVX512(dst []float32, a []float32, b []float32)
 
-// mulAVX512 equals mul.
+// mulAVX512 is the AVX512 form of mul.
 func mulAVX512(dst []float32, a []float32, b []float32)
 
-// divAVX512 equals div.
+// divAVX512 is the AVX512 form of div.
 func divAVX512(dst []float32, a []float32, b []float32)
 
-// maxAVX512 equals max.
+// maxAVX512 is the AVX512 form of max.
 func maxAVX512(dst []float32, a []float32, b []float32)
 
-// equalAVX512 equals equal.
+// equalAVX512 is the AVX512 form of equal.
 func equalAVX512(dst []float32, a []float32, b []float32)
 
-// greaterAVX512 equals greater.
+// greaterAVX512 is the AVX512 form of greater.
 func greaterAVX512(dst []float32, a []float32, b []float32)
 
-// reluGradAVX512 equals reluGrad.
+// reluGradAVX512 is the AVX512 form of reluGrad.
 func reluGradAVX512(dst []float32, a []float32, b []float32)
 
-// sigmoidGradAVX512 equals sigmoidGrad.
+// sigmoidGradAVX512 is the AVX512 form of sigmoidGrad.
 func sigmoidGradAVX512(dst []float32, a []float32, b []float32)
 
-// tanhGradAVX512 equals tanhGrad.
+// tanhGradAVX512 is the AVX512 form of tanhGrad.
 func tanhGradAVX512(dst []float32, a []float32, b []float32)
 
-// affineAVX512 equals affine.
+// affineAVX512 is the AVX512 form of affine.
 func affineAVX512(dst []float32, x []float32, scale float32, shift float32)
 
-// widenAVX512 equals widen.
+// widenAVX512 is the AVX512 form of widen.
 func widenAVX512(dst []float32, x []byte, scale float32, shift float32)
 
-// dropoutAVX512 equals dropout.
+// dropoutAVX512 is the AVX512 form of dropout.
 func dropoutAVX512(dst []float32, x []float32, d Drop)
 
-// softmaxAVX512 equals softmax.
+// softmaxAVX512 is the AVX512 form of softmax.
 func softmaxAVX512(z Matrix, classes int, c Columns)
 
-// poolAVX512 equals pool.
+// poolAVX512 is the AVX512 form of pool.
 func poolAVX512(out []float32, choices []int32, x []float32, w Windows)
 
-// unpoolAVX512 equals unpool.
+// unpoolAVX512 is the AVX512 form of unpool.
 func unpoolAVX512(x []float32, grad []float32, choices []int32, w Windows)
 
-// transformAVX512 equals transform.
+// transformAVX512 is the AVX512 form of transform.
 func transformAVX512(dst Squares, src Squares, t []float32, bias []float32)
 
-// sampleAVX512 equals sample.
+// sampleAVX512 is the AVX512 form of sample.
 func sampleAVX512(dst []float32, quads []float32, xs []float32, ys []float32, m Mapping)
 
-// sgdAVX512 equals sgd.
+// sgdAVX512 is the AVX512 form of sgd.
 func sgdAVX512(s State, grad []float32, step Step)
 
-// momentumAVX512 equals momentum.
+// momentumAVX512 is the AVX512 form of momentum.
 func momentumAVX512(s State, grad []float32, step Step)
 
-// adamAVX512 equals adam.
+// adamAVX512 is the AVX512 form of adam.
 func adamAVX512(s State, grad []float32, step Step)
 
-// denseAVX2 equals dense.
+// denseAVX2 is the AVX2 form of dense.
 func denseAVX2(t Target, a Table, b Matrix)
 
-// pooledAVX2 equals pooled.
+// pooledAVX2 is the AVX2 form of pooled.
 func pooledAVX2(t Target, a Table, b Matrix, choices []int32)
 
-// sparseAVX2 equals sparse.
+// sparseAVX2 is the AVX2 form of sparse.
 func sparseAVX2(t Target, a Lists, b Matrix)
 
-// dotsAVX2 equals dots.
+// sparseBandsAVX2 is the AVX2 form of sparseBands.
+func sparseBandsAVX2(t Target, a Lists, b Matrix)
+
+// dotsAVX2 is the AVX2 form of dots.
 func dotsAVX2(out Matrix, a Matrix, b Matrix, rows int, cols int, depth int)
 
-// spinAVX2 equals spin.
+// spinAVX2 is the AVX2 form of spin.
 func spinAVX2(rounds int) int
 
-// copyMatrixAVX2 equals copyMatrix.
+// copyMatrixAVX2 is the AVX2 form of copyMatrix.
 func copyMatrixAVX2(dst Matrix, src Matrix, rows int, cols int)
 
-// transposeAVX2 equals transpose.
+// transposeAVX2 is the AVX2 form of transpose.
 func transposeAVX2(dst Matrix, src Matrix, rows int, cols int)
 
-// compressAVX2 equals compress.
+// compressAVX2 is the AVX2 form of compress.
 func compressAVX2(dst Lists, src Matrix, cols int)
 
-// interleaveAVX2 equals interleave.
+// compressBandsAVX2 is the AVX2 form of compressBands.
+func compressBandsAVX2(dst Lists, src Matrix, cols int)
+
+// interleaveAVX2 is the AVX2 form of interleave.
 func interleaveAVX2(dst []float32, x []float32, right int, down int)
 
-// reluAVX2 equals relu.
+// reluAVX2 is the AVX2 form of relu.
 func reluAVX2(dst []float32, x []float32)
 
-// sigmoidAVX2 equals sigmoid.
+// sigmoidAVX2 is the AVX2 form of sigmoid.
 func sigmoidAVX2(dst []float32, x []float32)
 
-// tanhAVX2 equals tanh.
+// tanhAVX2 is the AVX2 form of tanh.
 func tanhAVX2(dst []float32, x []float32)
 
-// expAVX2 equals exp.
+// expAVX2 is the AVX2 form of exp.
 func expAVX2(dst []float32, x []float32)
 
-// logAVX2 equals log.
+// logAVX2 is the AVX2 form of log.
 func logAVX2(dst []float32, x []float32)
 
-// sqrtAVX2 equals sqrt.
+// sqrtAVX2 is the AVX2 form of sqrt.
 func sqrtAVX2(dst []float32, x []float32)
 
-// softplusAVX2 equals softplus.
+// softplusAVX2 is the AVX2 form of softplus.
 func softplusAVX2(dst []float32, x []float32)
 
-// addAVX2 equals add.
+// addAVX2 is the AVX2 form of add.
 func addAVX2(dst []float32, a []float32, b []float32)
 
-// subAVX2 equals sub.
+// subAVX2 is the AVX2 form of sub.
 func subAVX2(dst []float32, a []float32, b []float32)
 
-// mulAVX2 equals mul.
+// mulAVX2 is the AVX2 form of mul.
 func mulAVX2(dst []float32, a []float32, b []float32)
 
-// divAVX2 equals div.
+// divAVX2 is the AVX2 form of div.
 func divAVX2(dst []float32, a []float32, b []float32)
 
-// maxAVX2 equals max.
+// maxAVX2 is the AVX2 form of max.
 func maxAVX2(dst []float32, a []float32, b []float32)
 
-// equalAVX2 equals equal.
+// equalAVX2 is the AVX2 form of equal.
 func equalAVX2(dst []float32, a []float32, b []float32)
 
-// greaterAVX2 equals greater.
+// greaterAVX2 is the AVX2 form of greater.
 func greaterAVX2(dst []float32, a []float32, b []float32)
 
-// reluGradAVX2 equals reluGrad.
+// reluGradAVX2 is the AVX2 form of reluGrad.
 func reluGradAVX2(dst []float32, a []float32, b []float32)
 
-// sigmoidGradAVX2 equals sigmoidGrad.
+// sigmoidGradAVX2 is the AVX2 form of sigmoidGrad.
 func sigmoidGradAVX2(dst []float32, a []float32, b []float32)
 
-// tanhGradAVX2 equals tanhGrad.
+// tanhGradAVX2 is the AVX2 form of tanhGrad.
 func tanhGradAVX2(dst []float32, a []float32, b []float32)
 
-// affineAVX2 equals affine.
+// affineAVX2 is the AVX2 form of affine.
 func affineAVX2(dst []float32, x []float32, scale float32, shift float32)
 
-// widenAVX2 equals widen.
+// widenAVX2 is the AVX2 form of widen.
 func widenAVX2(dst []float32, x []byte, scale float32, shift float32)
 
-// dropoutAVX2 equals dropout.
+// dropoutAVX2 is the AVX2 form of dropout.
 func dropoutAVX2(dst []float32, x []float32, d Drop)
 
-// softmaxAVX2 equals softmax.
+// softmaxAVX2 is the AVX2 form of softmax.
 func softmaxAVX2(z Matrix, classes int, c Columns)
 
-// poolAVX2 equals pool.
+// poolAVX2 is the AVX2 form of pool.
 func poolAVX2(out []float32, choices []int32, x []float32, w Windows)
 
-// unpoolAVX2 equals unpool.
+// unpoolAVX2 is the AVX2 form of unpool.
 func unpoolAVX2(x []float32, grad []float32, choices []int32, w Windows)
 
-// transformAVX2 equals transform.
+// transformAVX2 is the AVX2 form of transform.
 func transformAVX2(dst Squares, src Squares, t []float32, bias []float32)
 
-// sampleAVX2 equals sample.
+// sampleAVX2 is the AVX2 form of sample.
 func sampleAVX2(dst []float32, quads []float32, xs []float32, ys []float32, m Mapping)
 
-// sgdAVX2 equals sgd.
+// sgdAVX2 is the AVX2 form of sgd.
 func sgdAVX2(s State, grad []float32, step Step)
 
-// momentumAVX2 equals momentum.
+// momentumAVX2 is the AVX2 form of momentum.
 func momentumAVX2(s State, grad []float32, step Step)
 
-// adamAVX2 equals adam.
+// adamAVX2 is the AVX2 form of adam.
 func adamAVX2(s State, grad []float32, step Step)
 
 // prefetch asks for data to be brought into the L2 cache, and does not wait for it.

@@ -59,7 +59,7 @@ loop3:
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip5
+	JE     skip6
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -70,16 +70,16 @@ loop3:
 	SHLQ   $0x02, CX
 	MOVQ   $+6, DX
 
-repeat6:
+repeat7:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	PREFETCHT1 192(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat6
+	JNZ        repeat7
 
-skip5:
+skip6:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -101,7 +101,7 @@ skip5:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth7:
+depth8:
 	MOVLQSX      (CX), R10
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z24
@@ -140,9 +140,9 @@ depth7:
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth7
+	JB           depth8
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip8
+	JE           skip9
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -175,9 +175,9 @@ depth7:
 	VMULPS       Z24, Z19, Z19
 	VMULPS       Z24, Z23, Z23
 
-skip8:
+skip9:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip9
+	JE        skip10
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -221,7 +221,7 @@ skip8:
 	VMOVUPS.Z 192(AX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip9:
+skip10:
 	VBROADCASTSS t_Floor+96(FP), Z24
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -290,9 +290,9 @@ test4:
 	ADDQ $+6, AX
 	CMPQ AX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test11
+	JMP  test12
 
-loop10:
+loop11:
 	// 4 by 4 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -311,7 +311,7 @@ loop10:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip12
+	JE     skip14
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -322,16 +322,16 @@ loop10:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat13:
+repeat15:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	PREFETCHT1 192(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat13
+	JNZ        repeat15
 
-skip12:
+skip14:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -349,7 +349,7 @@ skip12:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth14:
+depth16:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z16
@@ -378,9 +378,9 @@ depth14:
 	VFMADD231PS  Z19, Z20, Z15
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth14
+	JB           depth16
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip15
+	JE           skip17
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -405,9 +405,9 @@ depth14:
 	VMULPS       Z16, Z11, Z11
 	VMULPS       Z16, Z15, Z15
 
-skip15:
+skip17:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip16
+	JE        skip18
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -439,7 +439,7 @@ skip15:
 	VMOVUPS.Z 192(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip16:
+skip18:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -485,14 +485,14 @@ skip16:
 	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+4, 16(SP)
 
-test11:
+test12:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop10
-	JMP  test18
+	JLE  loop11
+	JMP  test20
 
-loop17:
+loop19:
 	// 2 by 4 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -503,7 +503,7 @@ loop17:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip19
+	JE     skip22
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -514,16 +514,16 @@ loop17:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat20:
+repeat23:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	PREFETCHT1 192(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat20
+	JNZ        repeat23
 
-skip19:
+skip22:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -537,7 +537,7 @@ skip19:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth21:
+depth24:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z8
@@ -556,9 +556,9 @@ depth21:
 	VFMADD231PS  Z11, Z12, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth21
+	JB           depth24
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip22
+	JE           skip25
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -575,9 +575,9 @@ depth21:
 	VMULPS       Z8, Z3, Z3
 	VMULPS       Z8, Z7, Z7
 
-skip22:
+skip25:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip23
+	JE        skip26
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -597,7 +597,7 @@ skip22:
 	VMOVUPS.Z 192(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip23:
+skip26:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -625,21 +625,21 @@ skip23:
 	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+2, 16(SP)
 
-test18:
+test20:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop17
-	JMP  test25
+	JLE  loop19
+	JMP  test28
 
-loop24:
+loop27:
 	// 1 by 4 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip26
+	JE     skip30
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -650,16 +650,16 @@ loop24:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat27:
+repeat31:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	PREFETCHT1 192(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat27
+	JNZ        repeat31
 
-skip26:
+skip30:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -671,7 +671,7 @@ skip26:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth28:
+depth32:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z4
@@ -685,9 +685,9 @@ depth28:
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth28
+	JB           depth32
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip29
+	JE           skip33
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -700,9 +700,9 @@ depth28:
 	VMOVUPS.Z    192(CX), K1, Z4
 	VMULPS       Z4, Z3, Z3
 
-skip29:
+skip33:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip30
+	JE        skip34
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -716,7 +716,7 @@ skip29:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip30:
+skip34:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -735,16 +735,16 @@ skip30:
 	VMOVUPS      Z0, K1, 192(AX)
 	ADDQ         $+1, 16(SP)
 
-test25:
+test28:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop24
+	JL   loop27
 	ADDQ $+64, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    AX, $+33
-	JL      skip31
+	JL      skip35
 	SUBQ    $+32, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -753,9 +753,9 @@ skip2:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test33
+	JMP     test37
 
-loop32:
+loop36:
 	// 8 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -782,7 +782,7 @@ loop32:
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip34
+	JE     skip39
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -793,15 +793,15 @@ loop32:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat35:
+repeat40:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat35
+	JNZ        repeat40
 
-skip34:
+skip39:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -827,7 +827,7 @@ skip34:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth36:
+depth41:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z24
@@ -867,9 +867,9 @@ depth36:
 	VFMADD231PS  Z26, Z27, Z23
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth36
+	JB           depth41
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip37
+	JE           skip42
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -901,9 +901,9 @@ depth36:
 	VMULPS       Z24, Z20, Z20
 	VMULPS       Z24, Z23, Z23
 
-skip37:
+skip42:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip38
+	JE        skip43
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -951,7 +951,7 @@ skip37:
 	VMOVUPS.Z 128(AX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip38:
+skip43:
 	VBROADCASTSS t_Floor+96(FP), Z24
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1017,14 +1017,14 @@ skip38:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+8, 16(SP)
 
-test33:
+test37:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop32
-	JMP  test40
+	JLE  loop36
+	JMP  test45
 
-loop39:
+loop44:
 	// 4 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1039,7 +1039,7 @@ loop39:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip41
+	JE     skip47
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1050,15 +1050,15 @@ loop39:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat42:
+repeat48:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat42
+	JNZ        repeat48
 
-skip41:
+skip47:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1076,7 +1076,7 @@ skip41:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth43:
+depth49:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z12
@@ -1100,9 +1100,9 @@ depth43:
 	VFMADD231PS  Z14, Z15, Z11
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth43
+	JB           depth49
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip44
+	JE           skip50
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1122,9 +1122,9 @@ depth43:
 	VMULPS       Z12, Z8, Z8
 	VMULPS       Z12, Z11, Z11
 
-skip44:
+skip50:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip45
+	JE        skip51
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1152,7 +1152,7 @@ skip44:
 	VMOVUPS.Z 128(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip45:
+skip51:
 	VBROADCASTSS t_Floor+96(FP), Z12
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1190,14 +1190,14 @@ skip45:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+4, 16(SP)
 
-test40:
+test45:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop39
-	JMP  test47
+	JLE  loop44
+	JMP  test53
 
-loop46:
+loop52:
 	// 2 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1206,7 +1206,7 @@ loop46:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip48
+	JE     skip55
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1217,15 +1217,15 @@ loop46:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat49:
+repeat56:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat49
+	JNZ        repeat56
 
-skip48:
+skip55:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1239,7 +1239,7 @@ skip48:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth50:
+depth57:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z6
@@ -1255,9 +1255,9 @@ depth50:
 	VFMADD231PS  Z8, Z9, Z5
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth50
+	JB           depth57
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip51
+	JE           skip58
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1271,9 +1271,9 @@ depth50:
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z6, Z5, Z5
 
-skip51:
+skip58:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip52
+	JE        skip59
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1291,7 +1291,7 @@ skip51:
 	VMOVUPS.Z 128(AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip52:
+skip59:
 	VBROADCASTSS t_Floor+96(FP), Z6
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1315,20 +1315,20 @@ skip52:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+2, 16(SP)
 
-test47:
+test53:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop46
-	JMP  test54
+	JLE  loop52
+	JMP  test61
 
-loop53:
+loop60:
 	// 1 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip55
+	JE     skip63
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1339,15 +1339,15 @@ loop53:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat56:
+repeat64:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat56
+	JNZ        repeat64
 
-skip55:
+skip63:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1359,7 +1359,7 @@ skip55:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth57:
+depth65:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z3
@@ -1371,9 +1371,9 @@ depth57:
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth57
+	JB           depth65
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip58
+	JE           skip66
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1384,9 +1384,9 @@ depth57:
 	VMOVUPS.Z    128(CX), K1, Z3
 	VMULPS       Z3, Z2, Z2
 
-skip58:
+skip66:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip59
+	JE        skip67
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1399,7 +1399,7 @@ skip58:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip59:
+skip67:
 	VBROADCASTSS t_Floor+96(FP), Z3
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1416,16 +1416,16 @@ skip59:
 	VMOVUPS      Z0, K1, 128(AX)
 	ADDQ         $+1, 16(SP)
 
-test54:
+test61:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop53
+	JL   loop60
 	ADDQ $+48, 24(SP)
 	JMP  panel1
 
-skip31:
+skip35:
 	CMPQ    AX, $+17
-	JL      skip60
+	JL      skip68
 	SUBQ    $+16, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -1434,9 +1434,9 @@ skip31:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test62
+	JMP     test70
 
-loop61:
+loop69:
 	// 8 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1455,7 +1455,7 @@ loop61:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip63
+	JE     skip72
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1466,14 +1466,14 @@ loop61:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat64:
+repeat73:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat64
+	JNZ        repeat73
 
-skip63:
+skip72:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1499,7 +1499,7 @@ skip63:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth65:
+depth74:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z16
@@ -1530,9 +1530,9 @@ depth65:
 	VFMADD231PS  Z17, Z18, Z15
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth65
+	JB           depth74
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip66
+	JE           skip75
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1555,9 +1555,9 @@ depth65:
 	VMULPS       Z16, Z13, Z13
 	VMULPS       Z16, Z15, Z15
 
-skip66:
+skip75:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip67
+	JE        skip76
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1597,7 +1597,7 @@ skip66:
 	VMOVUPS.Z 64(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip67:
+skip76:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1647,14 +1647,14 @@ skip67:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+8, 16(SP)
 
-test62:
+test70:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop61
-	JMP  test69
+	JLE  loop69
+	JMP  test78
 
-loop68:
+loop77:
 	// 4 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1665,7 +1665,7 @@ loop68:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip70
+	JE     skip80
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1676,14 +1676,14 @@ loop68:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat71:
+repeat81:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat71
+	JNZ        repeat81
 
-skip70:
+skip80:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1701,7 +1701,7 @@ skip70:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth72:
+depth82:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z8
@@ -1720,9 +1720,9 @@ depth72:
 	VFMADD231PS  Z9, Z10, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth72
+	JB           depth82
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip73
+	JE           skip83
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1737,9 +1737,9 @@ depth72:
 	VMULPS       Z8, Z5, Z5
 	VMULPS       Z8, Z7, Z7
 
-skip73:
+skip83:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip74
+	JE        skip84
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1763,7 +1763,7 @@ skip73:
 	VMOVUPS.Z 64(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip74:
+skip84:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1793,21 +1793,21 @@ skip74:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+4, 16(SP)
 
-test69:
+test78:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop68
-	JMP  test76
+	JLE  loop77
+	JMP  test86
 
-loop75:
+loop85:
 	// 2 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip77
+	JE     skip88
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1818,14 +1818,14 @@ loop75:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat78:
+repeat89:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat78
+	JNZ        repeat89
 
-skip77:
+skip88:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1839,7 +1839,7 @@ skip77:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth79:
+depth90:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z4
@@ -1852,9 +1852,9 @@ depth79:
 	VFMADD231PS  Z5, Z6, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth79
+	JB           depth90
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip80
+	JE           skip91
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1865,9 +1865,9 @@ depth79:
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z4, Z3, Z3
 
-skip80:
+skip91:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip81
+	JE        skip92
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1883,7 +1883,7 @@ skip80:
 	VMOVUPS.Z 64(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip81:
+skip92:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1903,19 +1903,19 @@ skip81:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+2, 16(SP)
 
-test76:
+test86:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop75
-	JMP  test83
+	JLE  loop85
+	JMP  test94
 
-loop82:
+loop93:
 	// 1 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip84
+	JE     skip96
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1926,14 +1926,14 @@ loop82:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat85:
+repeat97:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat85
+	JNZ        repeat97
 
-skip84:
+skip96:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1945,7 +1945,7 @@ skip84:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth86:
+depth98:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z2
@@ -1955,9 +1955,9 @@ depth86:
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth86
+	JB           depth98
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip87
+	JE           skip99
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1966,9 +1966,9 @@ depth86:
 	VMOVUPS.Z    64(CX), K1, Z2
 	VMULPS       Z2, Z1, Z1
 
-skip87:
+skip99:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip88
+	JE        skip100
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1980,7 +1980,7 @@ skip87:
 	VMOVUPS.Z 64(AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip88:
+skip100:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -1995,16 +1995,16 @@ skip88:
 	VMOVUPS      Z0, K1, 64(AX)
 	ADDQ         $+1, 16(SP)
 
-test83:
+test94:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop82
+	JL   loop93
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
-skip60:
+skip68:
 	CMPQ    AX, $+1
-	JL      skip89
+	JL      skip101
 	SUBQ    $+0, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -2013,9 +2013,9 @@ skip60:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test91
+	JMP     test103
 
-loop90:
+loop102:
 	// 8 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -2026,7 +2026,7 @@ loop90:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip92
+	JE     skip105
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2037,13 +2037,13 @@ loop90:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat93:
+repeat106:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat93
+	JNZ        repeat106
 
-skip92:
+skip105:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2069,7 +2069,7 @@ skip92:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth94:
+depth107:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z8
@@ -2091,9 +2091,9 @@ depth94:
 	VFMADD231PS  Z8, Z9, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth94
+	JB           depth107
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip95
+	JE           skip108
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2107,9 +2107,9 @@ depth94:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip95:
+skip108:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip96
+	JE        skip109
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2141,7 +2141,7 @@ skip95:
 	VMOVUPS.Z (AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip96:
+skip109:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2175,21 +2175,21 @@ skip96:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+8, 16(SP)
 
-test91:
+test103:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop90
-	JMP  test98
+	JLE  loop102
+	JMP  test111
 
-loop97:
+loop110:
 	// 4 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip99
+	JE     skip113
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2200,13 +2200,13 @@ loop97:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat100:
+repeat114:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat100
+	JNZ        repeat114
 
-skip99:
+skip113:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2224,7 +2224,7 @@ skip99:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth101:
+depth115:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z4
@@ -2238,9 +2238,9 @@ depth101:
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth101
+	JB           depth115
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip102
+	JE           skip116
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2250,9 +2250,9 @@ depth101:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip102:
+skip116:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip103
+	JE        skip117
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2272,7 +2272,7 @@ skip102:
 	VMOVUPS.Z (AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip103:
+skip117:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2294,19 +2294,19 @@ skip103:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+4, 16(SP)
 
-test98:
+test111:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop97
-	JMP  test105
+	JLE  loop110
+	JMP  test119
 
-loop104:
+loop118:
 	// 2 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip106
+	JE     skip121
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2317,13 +2317,13 @@ loop104:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat107:
+repeat122:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat107
+	JNZ        repeat122
 
-skip106:
+skip121:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2337,7 +2337,7 @@ skip106:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth108:
+depth123:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z2
@@ -2347,9 +2347,9 @@ depth108:
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth108
+	JB           depth123
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip109
+	JE           skip124
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2357,9 +2357,9 @@ depth108:
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip109:
+skip124:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip110
+	JE        skip125
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2373,7 +2373,7 @@ skip109:
 	VMOVUPS.Z (AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip110:
+skip125:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2389,18 +2389,18 @@ skip110:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+2, 16(SP)
 
-test105:
+test119:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop104
-	JMP  test112
+	JLE  loop118
+	JMP  test127
 
-loop111:
+loop126:
 	// 1 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip113
+	JE     skip129
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2411,13 +2411,13 @@ loop111:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat114:
+repeat130:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat114
+	JNZ        repeat130
 
-skip113:
+skip129:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2429,7 +2429,7 @@ skip113:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth115:
+depth131:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z1
@@ -2437,18 +2437,18 @@ depth115:
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth115
+	JB           depth131
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip116
+	JE           skip132
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMOVUPS.Z    (CX), K1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip116:
+skip132:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip117
+	JE        skip133
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2459,7 +2459,7 @@ skip116:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip117:
+skip133:
 	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -2472,14 +2472,14 @@ skip117:
 	VMOVUPS      Z0, K1, (AX)
 	ADDQ         $+1, 16(SP)
 
-test112:
+test127:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop111
+	JL   loop126
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip89:
+skip101:
 	VZEROUPPER
 	RET
 
@@ -2558,7 +2558,7 @@ loop3:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth5:
+depth6:
 	MOVLQSX         (DX), R13
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z16
@@ -2607,9 +2607,9 @@ depth5:
 	VFMADD231PS     Z17, Z16, Z15
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth5
+	JB              depth6
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip6
+	JE              skip7
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -2632,9 +2632,9 @@ depth5:
 	VMULPS          Z16, Z13, Z13
 	VMULPS          Z16, Z15, Z15
 
-skip6:
+skip7:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip7
+	JE        skip8
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -2674,7 +2674,7 @@ skip6:
 	VMOVUPS.Z 64(CX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip7:
+skip8:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -2729,9 +2729,9 @@ test4:
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test9
+	JMP  test10
 
-loop8:
+loop9:
 	// 4 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -2758,7 +2758,7 @@ loop8:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth10:
+depth12:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z8
@@ -2787,9 +2787,9 @@ depth10:
 	VFMADD231PS     Z9, Z8, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth10
+	JB              depth12
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip11
+	JE              skip13
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -2804,9 +2804,9 @@ depth10:
 	VMULPS          Z8, Z5, Z5
 	VMULPS          Z8, Z7, Z7
 
-skip11:
+skip13:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip12
+	JE        skip14
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -2830,7 +2830,7 @@ skip11:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip12:
+skip14:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -2860,14 +2860,14 @@ skip12:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+4, 16(SP)
 
-test9:
+test10:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop8
-	JMP  test14
+	JLE  loop9
+	JMP  test16
 
-loop13:
+loop15:
 	// 2 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -2886,7 +2886,7 @@ loop13:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth15:
+depth18:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z4
@@ -2905,9 +2905,9 @@ depth15:
 	VFMADD231PS     Z5, Z4, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth15
+	JB              depth18
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip16
+	JE              skip19
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -2918,9 +2918,9 @@ depth15:
 	VMULPS          Z4, Z1, Z1
 	VMULPS          Z4, Z3, Z3
 
-skip16:
+skip19:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip17
+	JE        skip20
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -2936,7 +2936,7 @@ skip16:
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip17:
+skip20:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -2956,14 +2956,14 @@ skip17:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+2, 16(SP)
 
-test14:
+test16:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop13
-	JMP  test19
+	JLE  loop15
+	JMP  test22
 
-loop18:
+loop21:
 	// 1 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -2978,7 +2978,7 @@ loop18:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth20:
+depth24:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z2
@@ -2992,9 +2992,9 @@ depth20:
 	VFMADD231PS     Z3, Z2, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth20
+	JB              depth24
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip21
+	JE              skip25
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3003,9 +3003,9 @@ depth20:
 	VMOVUPS.Z       64(DX), K1, Z2
 	VMULPS          Z2, Z1, Z1
 
-skip21:
+skip25:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip22
+	JE        skip26
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3017,7 +3017,7 @@ skip21:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip22:
+skip26:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3032,16 +3032,16 @@ skip22:
 	VMOVUPS      Z0, K1, 64(CX)
 	ADDQ         $+1, 16(SP)
 
-test19:
+test22:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop18
+	JL   loop21
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    CX, $+1
-	JL      skip23
+	JL      skip27
 	SUBQ    $+0, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3050,9 +3050,9 @@ skip2:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test25
+	JMP     test29
 
-loop24:
+loop28:
 	// 8 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3087,7 +3087,7 @@ loop24:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth26:
+depth31:
 	MOVLQSX         (DX), R13
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z8
@@ -3118,9 +3118,9 @@ depth26:
 	VFMADD231PS     Z8, Z9, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth26
+	JB              depth31
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip27
+	JE              skip32
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3134,9 +3134,9 @@ depth26:
 	VMULPS          Z8, Z6, Z6
 	VMULPS          Z8, Z7, Z7
 
-skip27:
+skip32:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip28
+	JE        skip33
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3168,7 +3168,7 @@ skip27:
 	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip28:
+skip33:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3202,14 +3202,14 @@ skip28:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+8, 16(SP)
 
-test25:
+test29:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop24
-	JMP  test30
+	JLE  loop28
+	JMP  test35
 
-loop29:
+loop34:
 	// 4 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3232,7 +3232,7 @@ loop29:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth31:
+depth37:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z4
@@ -3251,9 +3251,9 @@ depth31:
 	VFMADD231PS     Z4, Z5, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth31
+	JB              depth37
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip32
+	JE              skip38
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3263,9 +3263,9 @@ depth31:
 	VMULPS          Z4, Z2, Z2
 	VMULPS          Z4, Z3, Z3
 
-skip32:
+skip38:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip33
+	JE        skip39
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3285,7 +3285,7 @@ skip32:
 	VMOVUPS.Z (CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip33:
+skip39:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3307,14 +3307,14 @@ skip33:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+4, 16(SP)
 
-test30:
+test35:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop29
-	JMP  test35
+	JLE  loop34
+	JMP  test41
 
-loop34:
+loop40:
 	// 2 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3331,7 +3331,7 @@ loop34:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth36:
+depth43:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z2
@@ -3344,9 +3344,9 @@ depth36:
 	VFMADD231PS     Z2, Z3, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth36
+	JB              depth43
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip37
+	JE              skip44
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3354,9 +3354,9 @@ depth36:
 	VMULPS          Z2, Z0, Z0
 	VMULPS          Z2, Z1, Z1
 
-skip37:
+skip44:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip38
+	JE        skip45
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3370,7 +3370,7 @@ skip37:
 	VMOVUPS.Z (CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip38:
+skip45:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3386,14 +3386,14 @@ skip38:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+2, 16(SP)
 
-test35:
+test41:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop34
-	JMP  test40
+	JLE  loop40
+	JMP  test47
 
-loop39:
+loop46:
 	// 1 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	MOVQ    b_Data_base+208(FP), CX
@@ -3407,7 +3407,7 @@ loop39:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth41:
+depth49:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z1
@@ -3417,18 +3417,18 @@ depth41:
 	VFMADD231PS     Z1, Z2, Z0
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth41
+	JB              depth49
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip42
+	JE              skip50
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
 	VMOVUPS.Z       (DX), K1, Z1
 	VMULPS          Z1, Z0, Z0
 
-skip42:
+skip50:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip43
+	JE        skip51
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3439,7 +3439,7 @@ skip42:
 	VMOVUPS.Z (CX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip43:
+skip51:
 	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -3452,14 +3452,14 @@ skip43:
 	VMOVUPS      Z0, K1, (CX)
 	ADDQ         $+1, 16(SP)
 
-test40:
+test47:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop39
+	JL   loop46
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip23:
+skip27:
 	VZEROUPPER
 	RET
 
@@ -3468,27 +3468,37 @@ skip23:
 TEXT ·sparseAVX512(SB), NOSPLIT, $16-248
 	MOVQ b_Stride+240(FP), AX
 	SHLQ $0x02, AX
+	MOVQ $-1, CX
+	MOVQ t_Base_Data_base+32(FP), DX
+	CMPQ DX, t_Out_Data_base+0(FP)
+	JNE  skip1
+	CMPL t_Floor+96(FP), $+0
+	JE   skip2
 	MOVQ $+0, CX
-	MOVQ CX, (SP)
-	MOVQ $+0, CX
-	MOVQ CX, 8(SP)
 
-panel1:
-	MOVQ    t_Width+88(FP), CX
-	SUBQ    8(SP), CX
-	CMPQ    CX, $+241
-	JL      skip2
-	SUBQ    $+240, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip2:
+skip1:
+	MOVQ $+0, DX
+	MOVQ DX, (SP)
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+
+panel3:
+	MOVQ    t_Width+88(FP), DX
+	SUBQ    8(SP), DX
+	CMPQ    DX, $+241
+	JL      skip4
+	SUBQ    $+240, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test4
+	JMP     test6
 
-loop3:
+loop5:
 	// 1 by 16 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3506,179 +3516,185 @@ loop3:
 	VXORPS  Z13, Z13, Z13
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip5
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done7
+	TESTQ   DX, DX
+	JZ      skip8
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry6:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z16
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z16, Z0
-	VFMADD231PS  64(DI), Z16, Z1
-	VFMADD231PS  128(DI), Z16, Z2
-	VFMADD231PS  192(DI), Z16, Z3
-	VFMADD231PS  256(DI), Z16, Z4
-	VFMADD231PS  320(DI), Z16, Z5
-	VFMADD231PS  384(DI), Z16, Z6
-	VFMADD231PS  448(DI), Z16, Z7
-	VFMADD231PS  512(DI), Z16, Z8
-	VFMADD231PS  576(DI), Z16, Z9
-	VFMADD231PS  640(DI), Z16, Z10
-	VFMADD231PS  704(DI), Z16, Z11
-	VFMADD231PS  768(DI), Z16, Z12
-	VFMADD231PS  832(DI), Z16, Z13
-	VFMADD231PS  896(DI), Z16, Z14
-	VMOVUPS.Z    960(DI), K1, Z17
+entry9:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z16
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z16, Z0
+	VFMADD231PS  64(R8), Z16, Z1
+	VFMADD231PS  128(R8), Z16, Z2
+	VFMADD231PS  192(R8), Z16, Z3
+	VFMADD231PS  256(R8), Z16, Z4
+	VFMADD231PS  320(R8), Z16, Z5
+	VFMADD231PS  384(R8), Z16, Z6
+	VFMADD231PS  448(R8), Z16, Z7
+	VFMADD231PS  512(R8), Z16, Z8
+	VFMADD231PS  576(R8), Z16, Z9
+	VFMADD231PS  640(R8), Z16, Z10
+	VFMADD231PS  704(R8), Z16, Z11
+	VFMADD231PS  768(R8), Z16, Z12
+	VFMADD231PS  832(R8), Z16, Z13
+	VFMADD231PS  896(R8), Z16, Z14
+	VMOVUPS.Z    960(R8), K1, Z17
 	VFMADD231PS  Z17, Z16, Z15
-	INCQ         CX
-	JNZ          entry6
-
-skip5:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip7
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z16
-	VMULPS    Z16, Z0, Z0
-	VMOVUPS   64(DX), Z16
-	VMULPS    Z16, Z1, Z1
-	VMOVUPS   128(DX), Z16
-	VMULPS    Z16, Z2, Z2
-	VMOVUPS   192(DX), Z16
-	VMULPS    Z16, Z3, Z3
-	VMOVUPS   256(DX), Z16
-	VMULPS    Z16, Z4, Z4
-	VMOVUPS   320(DX), Z16
-	VMULPS    Z16, Z5, Z5
-	VMOVUPS   384(DX), Z16
-	VMULPS    Z16, Z6, Z6
-	VMOVUPS   448(DX), Z16
-	VMULPS    Z16, Z7, Z7
-	VMOVUPS   512(DX), Z16
-	VMULPS    Z16, Z8, Z8
-	VMOVUPS   576(DX), Z16
-	VMULPS    Z16, Z9, Z9
-	VMOVUPS   640(DX), Z16
-	VMULPS    Z16, Z10, Z10
-	VMOVUPS   704(DX), Z16
-	VMULPS    Z16, Z11, Z11
-	VMOVUPS   768(DX), Z16
-	VMULPS    Z16, Z12, Z12
-	VMOVUPS   832(DX), Z16
-	VMULPS    Z16, Z13, Z13
-	VMOVUPS   896(DX), Z16
-	VMULPS    Z16, Z14, Z14
-	VMOVUPS.Z 960(DX), K1, Z16
-	VMULPS    Z16, Z15, Z15
-
-skip7:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip8
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VADDPS    192(CX), Z3, Z3
-	VADDPS    256(CX), Z4, Z4
-	VADDPS    320(CX), Z5, Z5
-	VADDPS    384(CX), Z6, Z6
-	VADDPS    448(CX), Z7, Z7
-	VADDPS    512(CX), Z8, Z8
-	VADDPS    576(CX), Z9, Z9
-	VADDPS    640(CX), Z10, Z10
-	VADDPS    704(CX), Z11, Z11
-	VADDPS    768(CX), Z12, Z12
-	VADDPS    832(CX), Z13, Z13
-	VADDPS    896(CX), Z14, Z14
-	VMOVUPS.Z 960(CX), K1, Z16
-	VADDPS    Z16, Z15, Z15
+	INCQ         DX
+	JNZ          entry9
 
 skip8:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip10
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z16
+	VMULPS    Z16, Z0, Z0
+	VMOVUPS   64(BX), Z16
+	VMULPS    Z16, Z1, Z1
+	VMOVUPS   128(BX), Z16
+	VMULPS    Z16, Z2, Z2
+	VMOVUPS   192(BX), Z16
+	VMULPS    Z16, Z3, Z3
+	VMOVUPS   256(BX), Z16
+	VMULPS    Z16, Z4, Z4
+	VMOVUPS   320(BX), Z16
+	VMULPS    Z16, Z5, Z5
+	VMOVUPS   384(BX), Z16
+	VMULPS    Z16, Z6, Z6
+	VMOVUPS   448(BX), Z16
+	VMULPS    Z16, Z7, Z7
+	VMOVUPS   512(BX), Z16
+	VMULPS    Z16, Z8, Z8
+	VMOVUPS   576(BX), Z16
+	VMULPS    Z16, Z9, Z9
+	VMOVUPS   640(BX), Z16
+	VMULPS    Z16, Z10, Z10
+	VMOVUPS   704(BX), Z16
+	VMULPS    Z16, Z11, Z11
+	VMOVUPS   768(BX), Z16
+	VMULPS    Z16, Z12, Z12
+	VMOVUPS   832(BX), Z16
+	VMULPS    Z16, Z13, Z13
+	VMOVUPS   896(BX), Z16
+	VMULPS    Z16, Z14, Z14
+	VMOVUPS.Z 960(BX), K1, Z16
+	VMULPS    Z16, Z15, Z15
+
+skip10:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip11
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VADDPS    448(DX), Z7, Z7
+	VADDPS    512(DX), Z8, Z8
+	VADDPS    576(DX), Z9, Z9
+	VADDPS    640(DX), Z10, Z10
+	VADDPS    704(DX), Z11, Z11
+	VADDPS    768(DX), Z12, Z12
+	VADDPS    832(DX), Z13, Z13
+	VADDPS    896(DX), Z14, Z14
+	VMOVUPS.Z 960(DX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+
+skip11:
 	VBROADCASTSS t_Floor+96(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (DX)
 	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(DX)
 	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(DX)
 	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, 192(CX)
+	VMOVUPS      Z0, 192(DX)
 	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, 256(CX)
+	VMOVUPS      Z0, 256(DX)
 	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, 320(CX)
+	VMOVUPS      Z0, 320(DX)
 	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, 384(CX)
+	VMOVUPS      Z0, 384(DX)
 	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, 448(CX)
+	VMOVUPS      Z0, 448(DX)
 	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 512(DX)
 	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 576(DX)
 	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 640(DX)
 	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, 704(CX)
+	VMOVUPS      Z0, 704(DX)
 	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, 768(CX)
+	VMOVUPS      Z0, 768(DX)
 	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, 832(CX)
+	VMOVUPS      Z0, 832(DX)
 	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, 896(CX)
+	VMOVUPS      Z0, 896(DX)
 	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 960(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Z0, K1, 960(DX)
 
-test4:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop3
+done7:
+	ADDQ $+1, (SP)
+
+test6:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop5
 	ADDQ $+256, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip2:
-	CMPQ    CX, $+177
-	JL      skip9
-	SUBQ    $+176, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip4:
+	CMPQ    DX, $+177
+	JL      skip12
+	SUBQ    $+176, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test11
+	JMP     test14
 
-loop10:
+loop13:
 	// 1 by 12 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3692,155 +3708,161 @@ loop10:
 	VXORPS  Z9, Z9, Z9
 	VXORPS  Z10, Z10, Z10
 	VXORPS  Z11, Z11, Z11
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip12
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done15
+	TESTQ   DX, DX
+	JZ      skip16
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry13:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z12
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z12, Z0
-	VFMADD231PS  64(DI), Z12, Z1
-	VFMADD231PS  128(DI), Z12, Z2
-	VFMADD231PS  192(DI), Z12, Z3
-	VFMADD231PS  256(DI), Z12, Z4
-	VFMADD231PS  320(DI), Z12, Z5
-	VFMADD231PS  384(DI), Z12, Z6
-	VFMADD231PS  448(DI), Z12, Z7
-	VFMADD231PS  512(DI), Z12, Z8
-	VFMADD231PS  576(DI), Z12, Z9
-	VFMADD231PS  640(DI), Z12, Z10
-	VMOVUPS.Z    704(DI), K1, Z13
+entry17:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z12
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z12, Z0
+	VFMADD231PS  64(R8), Z12, Z1
+	VFMADD231PS  128(R8), Z12, Z2
+	VFMADD231PS  192(R8), Z12, Z3
+	VFMADD231PS  256(R8), Z12, Z4
+	VFMADD231PS  320(R8), Z12, Z5
+	VFMADD231PS  384(R8), Z12, Z6
+	VFMADD231PS  448(R8), Z12, Z7
+	VFMADD231PS  512(R8), Z12, Z8
+	VFMADD231PS  576(R8), Z12, Z9
+	VFMADD231PS  640(R8), Z12, Z10
+	VMOVUPS.Z    704(R8), K1, Z13
 	VFMADD231PS  Z13, Z12, Z11
-	INCQ         CX
-	JNZ          entry13
+	INCQ         DX
+	JNZ          entry17
 
-skip12:
+skip16:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip14
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z12
+	JE        skip18
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z12
 	VMULPS    Z12, Z0, Z0
-	VMOVUPS   64(DX), Z12
+	VMOVUPS   64(BX), Z12
 	VMULPS    Z12, Z1, Z1
-	VMOVUPS   128(DX), Z12
+	VMOVUPS   128(BX), Z12
 	VMULPS    Z12, Z2, Z2
-	VMOVUPS   192(DX), Z12
+	VMOVUPS   192(BX), Z12
 	VMULPS    Z12, Z3, Z3
-	VMOVUPS   256(DX), Z12
+	VMOVUPS   256(BX), Z12
 	VMULPS    Z12, Z4, Z4
-	VMOVUPS   320(DX), Z12
+	VMOVUPS   320(BX), Z12
 	VMULPS    Z12, Z5, Z5
-	VMOVUPS   384(DX), Z12
+	VMOVUPS   384(BX), Z12
 	VMULPS    Z12, Z6, Z6
-	VMOVUPS   448(DX), Z12
+	VMOVUPS   448(BX), Z12
 	VMULPS    Z12, Z7, Z7
-	VMOVUPS   512(DX), Z12
+	VMOVUPS   512(BX), Z12
 	VMULPS    Z12, Z8, Z8
-	VMOVUPS   576(DX), Z12
+	VMOVUPS   576(BX), Z12
 	VMULPS    Z12, Z9, Z9
-	VMOVUPS   640(DX), Z12
+	VMOVUPS   640(BX), Z12
 	VMULPS    Z12, Z10, Z10
-	VMOVUPS.Z 704(DX), K1, Z12
+	VMOVUPS.Z 704(BX), K1, Z12
 	VMULPS    Z12, Z11, Z11
 
-skip14:
+skip18:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip15
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VADDPS    192(CX), Z3, Z3
-	VADDPS    256(CX), Z4, Z4
-	VADDPS    320(CX), Z5, Z5
-	VADDPS    384(CX), Z6, Z6
-	VADDPS    448(CX), Z7, Z7
-	VADDPS    512(CX), Z8, Z8
-	VADDPS    576(CX), Z9, Z9
-	VADDPS    640(CX), Z10, Z10
-	VMOVUPS.Z 704(CX), K1, Z12
+	JE        skip19
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VADDPS    448(DX), Z7, Z7
+	VADDPS    512(DX), Z8, Z8
+	VADDPS    576(DX), Z9, Z9
+	VADDPS    640(DX), Z10, Z10
+	VMOVUPS.Z 704(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip15:
+skip19:
 	VBROADCASTSS t_Floor+96(FP), Z12
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Z0, Z12, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (DX)
 	VMAXPS       Z1, Z12, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(DX)
 	VMAXPS       Z2, Z12, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(DX)
 	VMAXPS       Z3, Z12, Z0
-	VMOVUPS      Z0, 192(CX)
+	VMOVUPS      Z0, 192(DX)
 	VMAXPS       Z4, Z12, Z0
-	VMOVUPS      Z0, 256(CX)
+	VMOVUPS      Z0, 256(DX)
 	VMAXPS       Z5, Z12, Z0
-	VMOVUPS      Z0, 320(CX)
+	VMOVUPS      Z0, 320(DX)
 	VMAXPS       Z6, Z12, Z0
-	VMOVUPS      Z0, 384(CX)
+	VMOVUPS      Z0, 384(DX)
 	VMAXPS       Z7, Z12, Z0
-	VMOVUPS      Z0, 448(CX)
+	VMOVUPS      Z0, 448(DX)
 	VMAXPS       Z8, Z12, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 512(DX)
 	VMAXPS       Z9, Z12, Z0
-	VMOVUPS      Z0, 576(CX)
+	VMOVUPS      Z0, 576(DX)
 	VMAXPS       Z10, Z12, Z0
-	VMOVUPS      Z0, 640(CX)
+	VMOVUPS      Z0, 640(DX)
 	VMAXPS       Z11, Z12, Z0
-	VMOVUPS      Z0, K1, 704(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Z0, K1, 704(DX)
 
-test11:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop10
+done15:
+	ADDQ $+1, (SP)
+
+test14:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop13
 	ADDQ $+192, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip9:
-	CMPQ    CX, $+145
-	JL      skip16
-	SUBQ    $+144, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip12:
+	CMPQ    DX, $+145
+	JL      skip20
+	SUBQ    $+144, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test18
+	JMP     test22
 
-loop17:
+loop21:
 	// 1 by 10 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3852,143 +3874,149 @@ loop17:
 	VXORPS  Z7, Z7, Z7
 	VXORPS  Z8, Z8, Z8
 	VXORPS  Z9, Z9, Z9
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip19
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done23
+	TESTQ   DX, DX
+	JZ      skip24
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry20:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z10
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z10, Z0
-	VFMADD231PS  64(DI), Z10, Z1
-	VFMADD231PS  128(DI), Z10, Z2
-	VFMADD231PS  192(DI), Z10, Z3
-	VFMADD231PS  256(DI), Z10, Z4
-	VFMADD231PS  320(DI), Z10, Z5
-	VFMADD231PS  384(DI), Z10, Z6
-	VFMADD231PS  448(DI), Z10, Z7
-	VFMADD231PS  512(DI), Z10, Z8
-	VMOVUPS.Z    576(DI), K1, Z11
+entry25:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z10
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z10, Z0
+	VFMADD231PS  64(R8), Z10, Z1
+	VFMADD231PS  128(R8), Z10, Z2
+	VFMADD231PS  192(R8), Z10, Z3
+	VFMADD231PS  256(R8), Z10, Z4
+	VFMADD231PS  320(R8), Z10, Z5
+	VFMADD231PS  384(R8), Z10, Z6
+	VFMADD231PS  448(R8), Z10, Z7
+	VFMADD231PS  512(R8), Z10, Z8
+	VMOVUPS.Z    576(R8), K1, Z11
 	VFMADD231PS  Z11, Z10, Z9
-	INCQ         CX
-	JNZ          entry20
+	INCQ         DX
+	JNZ          entry25
 
-skip19:
+skip24:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip21
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z10
+	JE        skip26
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z10
 	VMULPS    Z10, Z0, Z0
-	VMOVUPS   64(DX), Z10
+	VMOVUPS   64(BX), Z10
 	VMULPS    Z10, Z1, Z1
-	VMOVUPS   128(DX), Z10
+	VMOVUPS   128(BX), Z10
 	VMULPS    Z10, Z2, Z2
-	VMOVUPS   192(DX), Z10
+	VMOVUPS   192(BX), Z10
 	VMULPS    Z10, Z3, Z3
-	VMOVUPS   256(DX), Z10
+	VMOVUPS   256(BX), Z10
 	VMULPS    Z10, Z4, Z4
-	VMOVUPS   320(DX), Z10
+	VMOVUPS   320(BX), Z10
 	VMULPS    Z10, Z5, Z5
-	VMOVUPS   384(DX), Z10
+	VMOVUPS   384(BX), Z10
 	VMULPS    Z10, Z6, Z6
-	VMOVUPS   448(DX), Z10
+	VMOVUPS   448(BX), Z10
 	VMULPS    Z10, Z7, Z7
-	VMOVUPS   512(DX), Z10
+	VMOVUPS   512(BX), Z10
 	VMULPS    Z10, Z8, Z8
-	VMOVUPS.Z 576(DX), K1, Z10
+	VMOVUPS.Z 576(BX), K1, Z10
 	VMULPS    Z10, Z9, Z9
 
-skip21:
+skip26:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip22
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VADDPS    192(CX), Z3, Z3
-	VADDPS    256(CX), Z4, Z4
-	VADDPS    320(CX), Z5, Z5
-	VADDPS    384(CX), Z6, Z6
-	VADDPS    448(CX), Z7, Z7
-	VADDPS    512(CX), Z8, Z8
-	VMOVUPS.Z 576(CX), K1, Z10
+	JE        skip27
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VADDPS    448(DX), Z7, Z7
+	VADDPS    512(DX), Z8, Z8
+	VMOVUPS.Z 576(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip22:
+skip27:
 	VBROADCASTSS t_Floor+96(FP), Z10
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Z0, Z10, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (DX)
 	VMAXPS       Z1, Z10, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(DX)
 	VMAXPS       Z2, Z10, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(DX)
 	VMAXPS       Z3, Z10, Z0
-	VMOVUPS      Z0, 192(CX)
+	VMOVUPS      Z0, 192(DX)
 	VMAXPS       Z4, Z10, Z0
-	VMOVUPS      Z0, 256(CX)
+	VMOVUPS      Z0, 256(DX)
 	VMAXPS       Z5, Z10, Z0
-	VMOVUPS      Z0, 320(CX)
+	VMOVUPS      Z0, 320(DX)
 	VMAXPS       Z6, Z10, Z0
-	VMOVUPS      Z0, 384(CX)
+	VMOVUPS      Z0, 384(DX)
 	VMAXPS       Z7, Z10, Z0
-	VMOVUPS      Z0, 448(CX)
+	VMOVUPS      Z0, 448(DX)
 	VMAXPS       Z8, Z10, Z0
-	VMOVUPS      Z0, 512(CX)
+	VMOVUPS      Z0, 512(DX)
 	VMAXPS       Z9, Z10, Z0
-	VMOVUPS      Z0, K1, 576(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Z0, K1, 576(DX)
 
-test18:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop17
+done23:
+	ADDQ $+1, (SP)
+
+test22:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop21
 	ADDQ $+160, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip16:
-	CMPQ    CX, $+113
-	JL      skip23
-	SUBQ    $+112, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip20:
+	CMPQ    DX, $+113
+	JL      skip28
+	SUBQ    $+112, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test25
+	JMP     test30
 
-loop24:
+loop29:
 	// 1 by 8 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3998,258 +4026,137 @@ loop24:
 	VXORPS  Z5, Z5, Z5
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip26
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done31
+	TESTQ   DX, DX
+	JZ      skip32
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry27:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z8
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z8, Z0
-	VFMADD231PS  64(DI), Z8, Z1
-	VFMADD231PS  128(DI), Z8, Z2
-	VFMADD231PS  192(DI), Z8, Z3
-	VFMADD231PS  256(DI), Z8, Z4
-	VFMADD231PS  320(DI), Z8, Z5
-	VFMADD231PS  384(DI), Z8, Z6
-	VMOVUPS.Z    448(DI), K1, Z9
+entry33:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z8
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z8, Z0
+	VFMADD231PS  64(R8), Z8, Z1
+	VFMADD231PS  128(R8), Z8, Z2
+	VFMADD231PS  192(R8), Z8, Z3
+	VFMADD231PS  256(R8), Z8, Z4
+	VFMADD231PS  320(R8), Z8, Z5
+	VFMADD231PS  384(R8), Z8, Z6
+	VMOVUPS.Z    448(R8), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
-	INCQ         CX
-	JNZ          entry27
+	INCQ         DX
+	JNZ          entry33
 
-skip26:
+skip32:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip28
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z8
+	JE        skip34
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z8
 	VMULPS    Z8, Z0, Z0
-	VMOVUPS   64(DX), Z8
+	VMOVUPS   64(BX), Z8
 	VMULPS    Z8, Z1, Z1
-	VMOVUPS   128(DX), Z8
+	VMOVUPS   128(BX), Z8
 	VMULPS    Z8, Z2, Z2
-	VMOVUPS   192(DX), Z8
+	VMOVUPS   192(BX), Z8
 	VMULPS    Z8, Z3, Z3
-	VMOVUPS   256(DX), Z8
+	VMOVUPS   256(BX), Z8
 	VMULPS    Z8, Z4, Z4
-	VMOVUPS   320(DX), Z8
+	VMOVUPS   320(BX), Z8
 	VMULPS    Z8, Z5, Z5
-	VMOVUPS   384(DX), Z8
+	VMOVUPS   384(BX), Z8
 	VMULPS    Z8, Z6, Z6
-	VMOVUPS.Z 448(DX), K1, Z8
+	VMOVUPS.Z 448(BX), K1, Z8
 	VMULPS    Z8, Z7, Z7
 
-skip28:
+skip34:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip29
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VADDPS    192(CX), Z3, Z3
-	VADDPS    256(CX), Z4, Z4
-	VADDPS    320(CX), Z5, Z5
-	VADDPS    384(CX), Z6, Z6
-	VMOVUPS.Z 448(CX), K1, Z8
+	JE        skip35
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VMOVUPS.Z 448(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip29:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, 64(CX)
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, 128(CX)
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, 192(CX)
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, 256(CX)
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, 320(CX)
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, 384(CX)
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 448(CX)
-	ADDQ         $+1, (SP)
-
-test25:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop24
-	ADDQ $+128, 8(SP)
-	JMP  panel1
-
-skip23:
-	CMPQ    CX, $+97
-	JL      skip30
-	SUBQ    $+96, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
-	MOVQ    $+0, (SP)
-	JMP     test32
-
-loop31:
-	// 1 by 7 vectors
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip33
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
-
-entry34:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z7
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z7, Z0
-	VFMADD231PS  64(DI), Z7, Z1
-	VFMADD231PS  128(DI), Z7, Z2
-	VFMADD231PS  192(DI), Z7, Z3
-	VFMADD231PS  256(DI), Z7, Z4
-	VFMADD231PS  320(DI), Z7, Z5
-	VMOVUPS.Z    384(DI), K1, Z8
-	VFMADD231PS  Z8, Z7, Z6
-	INCQ         CX
-	JNZ          entry34
-
-skip33:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip35
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z7
-	VMULPS    Z7, Z0, Z0
-	VMOVUPS   64(DX), Z7
-	VMULPS    Z7, Z1, Z1
-	VMOVUPS   128(DX), Z7
-	VMULPS    Z7, Z2, Z2
-	VMOVUPS   192(DX), Z7
-	VMULPS    Z7, Z3, Z3
-	VMOVUPS   256(DX), Z7
-	VMULPS    Z7, Z4, Z4
-	VMOVUPS   320(DX), Z7
-	VMULPS    Z7, Z5, Z5
-	VMOVUPS.Z 384(DX), K1, Z7
-	VMULPS    Z7, Z6, Z6
-
 skip35:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip36
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VADDPS    192(CX), Z3, Z3
-	VADDPS    256(CX), Z4, Z4
-	VADDPS    320(CX), Z5, Z5
-	VMOVUPS.Z 384(CX), K1, Z7
-	VADDPS    Z7, Z6, Z6
+	VBROADCASTSS t_Floor+96(FP), Z8
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z8, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z8, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z8, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z8, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z8, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z8, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z6, Z8, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z7, Z8, Z0
+	VMOVUPS      Z0, K1, 448(DX)
 
-skip36:
-	VBROADCASTSS t_Floor+96(FP), Z7
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z7, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z1, Z7, Z0
-	VMOVUPS      Z0, 64(CX)
-	VMAXPS       Z2, Z7, Z0
-	VMOVUPS      Z0, 128(CX)
-	VMAXPS       Z3, Z7, Z0
-	VMOVUPS      Z0, 192(CX)
-	VMAXPS       Z4, Z7, Z0
-	VMOVUPS      Z0, 256(CX)
-	VMAXPS       Z5, Z7, Z0
-	VMOVUPS      Z0, 320(CX)
-	VMAXPS       Z6, Z7, Z0
-	VMOVUPS      Z0, K1, 384(CX)
-	ADDQ         $+1, (SP)
+done31:
+	ADDQ $+1, (SP)
 
-test32:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop31
-	ADDQ $+112, 8(SP)
-	JMP  panel1
+test30:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop29
+	ADDQ $+128, 8(SP)
+	JMP  panel3
 
-skip30:
-	CMPQ    CX, $+81
-	JL      skip37
-	SUBQ    $+80, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip28:
+	CMPQ    DX, $+81
+	JL      skip36
+	SUBQ    $+80, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test39
+	JMP     test38
 
-loop38:
+loop37:
 	// 1 by 6 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -4257,115 +4164,121 @@ loop38:
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done39
+	TESTQ   DX, DX
 	JZ      skip40
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
 entry41:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z6
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z6, Z0
-	VFMADD231PS  64(DI), Z6, Z1
-	VFMADD231PS  128(DI), Z6, Z2
-	VFMADD231PS  192(DI), Z6, Z3
-	VFMADD231PS  256(DI), Z6, Z4
-	VMOVUPS.Z    320(DI), K1, Z7
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z6
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z6, Z0
+	VFMADD231PS  64(R8), Z6, Z1
+	VFMADD231PS  128(R8), Z6, Z2
+	VFMADD231PS  192(R8), Z6, Z3
+	VFMADD231PS  256(R8), Z6, Z4
+	VMOVUPS.Z    320(R8), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
-	INCQ         CX
+	INCQ         DX
 	JNZ          entry41
 
 skip40:
 	CMPQ      t_Scale_base+64(FP), $+0
 	JE        skip42
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z6
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z6
 	VMULPS    Z6, Z0, Z0
-	VMOVUPS   64(DX), Z6
+	VMOVUPS   64(BX), Z6
 	VMULPS    Z6, Z1, Z1
-	VMOVUPS   128(DX), Z6
+	VMOVUPS   128(BX), Z6
 	VMULPS    Z6, Z2, Z2
-	VMOVUPS   192(DX), Z6
+	VMOVUPS   192(BX), Z6
 	VMULPS    Z6, Z3, Z3
-	VMOVUPS   256(DX), Z6
+	VMOVUPS   256(BX), Z6
 	VMULPS    Z6, Z4, Z4
-	VMOVUPS.Z 320(DX), K1, Z6
+	VMOVUPS.Z 320(BX), K1, Z6
 	VMULPS    Z6, Z5, Z5
 
 skip42:
 	CMPQ      t_Base_Data_base+32(FP), $+0
 	JE        skip43
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VADDPS    192(CX), Z3, Z3
-	VADDPS    256(CX), Z4, Z4
-	VMOVUPS.Z 320(CX), K1, Z6
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VMOVUPS.Z 320(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
 skip43:
 	VBROADCASTSS t_Floor+96(FP), Z6
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (DX)
 	VMAXPS       Z1, Z6, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(DX)
 	VMAXPS       Z2, Z6, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(DX)
 	VMAXPS       Z3, Z6, Z0
-	VMOVUPS      Z0, 192(CX)
+	VMOVUPS      Z0, 192(DX)
 	VMAXPS       Z4, Z6, Z0
-	VMOVUPS      Z0, 256(CX)
+	VMOVUPS      Z0, 256(DX)
 	VMAXPS       Z5, Z6, Z0
-	VMOVUPS      Z0, K1, 320(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Z0, K1, 320(DX)
 
-test39:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop38
+done39:
+	ADDQ $+1, (SP)
+
+test38:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop37
 	ADDQ $+96, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip37:
-	CMPQ    CX, $+65
+skip36:
+	CMPQ    DX, $+65
 	JL      skip44
-	SUBQ    $+64, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+	SUBQ    $+64, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
 	JMP     test46
 
@@ -4376,482 +4289,2639 @@ loop45:
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip47
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done47
+	TESTQ   DX, DX
+	JZ      skip48
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry48:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z5
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z5, Z0
-	VFMADD231PS  64(DI), Z5, Z1
-	VFMADD231PS  128(DI), Z5, Z2
-	VFMADD231PS  192(DI), Z5, Z3
-	VMOVUPS.Z    256(DI), K1, Z6
+entry49:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z5
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z5, Z0
+	VFMADD231PS  64(R8), Z5, Z1
+	VFMADD231PS  128(R8), Z5, Z2
+	VFMADD231PS  192(R8), Z5, Z3
+	VMOVUPS.Z    256(R8), K1, Z6
 	VFMADD231PS  Z6, Z5, Z4
-	INCQ         CX
-	JNZ          entry48
+	INCQ         DX
+	JNZ          entry49
 
-skip47:
+skip48:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip49
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z5
+	JE        skip50
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z5
 	VMULPS    Z5, Z0, Z0
-	VMOVUPS   64(DX), Z5
+	VMOVUPS   64(BX), Z5
 	VMULPS    Z5, Z1, Z1
-	VMOVUPS   128(DX), Z5
+	VMOVUPS   128(BX), Z5
 	VMULPS    Z5, Z2, Z2
-	VMOVUPS   192(DX), Z5
+	VMOVUPS   192(BX), Z5
 	VMULPS    Z5, Z3, Z3
-	VMOVUPS.Z 256(DX), K1, Z5
+	VMOVUPS.Z 256(BX), K1, Z5
 	VMULPS    Z5, Z4, Z4
 
-skip49:
+skip50:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip50
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VADDPS    192(CX), Z3, Z3
-	VMOVUPS.Z 256(CX), K1, Z5
+	JE        skip51
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VMOVUPS.Z 256(DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip50:
+skip51:
 	VBROADCASTSS t_Floor+96(FP), Z5
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Z0, Z5, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (DX)
 	VMAXPS       Z1, Z5, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(DX)
 	VMAXPS       Z2, Z5, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(DX)
 	VMAXPS       Z3, Z5, Z0
-	VMOVUPS      Z0, 192(CX)
+	VMOVUPS      Z0, 192(DX)
 	VMAXPS       Z4, Z5, Z0
-	VMOVUPS      Z0, K1, 256(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Z0, K1, 256(DX)
+
+done47:
+	ADDQ $+1, (SP)
 
 test46:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
 	JL   loop45
 	ADDQ $+80, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
 skip44:
-	CMPQ    CX, $+49
-	JL      skip51
-	SUBQ    $+48, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+	CMPQ    DX, $+49
+	JL      skip52
+	SUBQ    $+48, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test53
+	JMP     test54
 
-loop52:
+loop53:
 	// 1 by 4 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip54
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done55
+	TESTQ   DX, DX
+	JZ      skip56
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry55:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z4
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z4, Z0
-	VFMADD231PS  64(DI), Z4, Z1
-	VFMADD231PS  128(DI), Z4, Z2
-	VMOVUPS.Z    192(DI), K1, Z5
+entry57:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z4
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z4, Z0
+	VFMADD231PS  64(R8), Z4, Z1
+	VFMADD231PS  128(R8), Z4, Z2
+	VMOVUPS.Z    192(R8), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
-	INCQ         CX
-	JNZ          entry55
-
-skip54:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip56
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z4
-	VMULPS    Z4, Z0, Z0
-	VMOVUPS   64(DX), Z4
-	VMULPS    Z4, Z1, Z1
-	VMOVUPS   128(DX), Z4
-	VMULPS    Z4, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z4
-	VMULPS    Z4, Z3, Z3
+	INCQ         DX
+	JNZ          entry57
 
 skip56:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip57
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip58
 	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z4
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z4
+	VMULPS    Z4, Z0, Z0
+	VMOVUPS   64(BX), Z4
+	VMULPS    Z4, Z1, Z1
+	VMOVUPS   128(BX), Z4
+	VMULPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(BX), K1, Z4
+	VMULPS    Z4, Z3, Z3
+
+skip58:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip59
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip57:
+skip59:
 	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (DX)
 	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(DX)
 	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z0, 128(DX)
 	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 192(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Z0, K1, 192(DX)
 
-test53:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop52
+done55:
+	ADDQ $+1, (SP)
+
+test54:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop53
 	ADDQ $+64, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip51:
-	CMPQ    CX, $+33
-	JL      skip58
-	SUBQ    $+32, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip52:
+	CMPQ    DX, $+33
+	JL      skip60
+	SUBQ    $+32, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test60
+	JMP     test62
 
-loop59:
+loop61:
 	// 1 by 3 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip61
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done63
+	TESTQ   DX, DX
+	JZ      skip64
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry62:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z3
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z3, Z0
-	VFMADD231PS  64(DI), Z3, Z1
-	VMOVUPS.Z    128(DI), K1, Z4
+entry65:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z3
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z3, Z0
+	VFMADD231PS  64(R8), Z3, Z1
+	VMOVUPS.Z    128(R8), K1, Z4
 	VFMADD231PS  Z4, Z3, Z2
-	INCQ         CX
-	JNZ          entry62
-
-skip61:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip63
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z3
-	VMULPS    Z3, Z0, Z0
-	VMOVUPS   64(DX), Z3
-	VMULPS    Z3, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z3
-	VMULPS    Z3, Z2, Z2
-
-skip63:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip64
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z3
-	VADDPS    Z3, Z2, Z2
+	INCQ         DX
+	JNZ          entry65
 
 skip64:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip66
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z3
+	VMULPS    Z3, Z0, Z0
+	VMOVUPS   64(BX), Z3
+	VMULPS    Z3, Z1, Z1
+	VMOVUPS.Z 128(BX), K1, Z3
+	VMULPS    Z3, Z2, Z2
+
+skip66:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip67
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+
+skip67:
 	VBROADCASTSS t_Floor+96(FP), Z3
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z0, (DX)
 	VMAXPS       Z1, Z3, Z0
-	VMOVUPS      Z0, 64(CX)
+	VMOVUPS      Z0, 64(DX)
 	VMAXPS       Z2, Z3, Z0
-	VMOVUPS      Z0, K1, 128(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Z0, K1, 128(DX)
 
-test60:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop59
+done63:
+	ADDQ $+1, (SP)
+
+test62:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop61
 	ADDQ $+48, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip58:
-	CMPQ    CX, $+17
-	JL      skip65
-	SUBQ    $+16, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
+skip60:
+	CMPQ    DX, $+17
+	JL      skip68
+	SUBQ    $+16, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test67
+	JMP     test70
 
-loop66:
+loop69:
 	// 1 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip68
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done71
+	TESTQ   DX, DX
+	JZ      skip72
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry69:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z2
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Z2, Z0
-	VMOVUPS.Z    64(DI), K1, Z3
+entry73:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z2, Z0
+	VMOVUPS.Z    64(R8), K1, Z3
 	VFMADD231PS  Z3, Z2, Z1
-	INCQ         CX
-	JNZ          entry69
-
-skip68:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip70
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS   (DX), Z2
-	VMULPS    Z2, Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z2
-	VMULPS    Z2, Z1, Z1
-
-skip70:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip71
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z2
-	VADDPS    Z2, Z1, Z1
-
-skip71:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	ADDQ         $+1, (SP)
-
-test67:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop66
-	ADDQ $+32, 8(SP)
-	JMP  panel1
-
-skip65:
-	CMPQ    CX, $+1
-	JL      skip72
-	SUBQ    $+0, CX
-	MOVQ    $+16, DX
-	CMPQ    CX, DX
-	CMOVQGT DX, CX
-	MOVQ    $-1, DX
-	BZHIQ   CX, DX, DX
-	KMOVW   DX, K1
-	MOVQ    $+0, (SP)
-	JMP     test74
-
-loop73:
-	// 1 by 1 vectors
-	VXORPS  Z0, Z0, Z0
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip75
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
-
-entry76:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Z1
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VMOVUPS.Z    (DI), K1, Z2
-	VFMADD231PS  Z2, Z1, Z0
-	INCQ         CX
-	JNZ          entry76
-
-skip75:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip77
-	MOVQ      8(SP), CX
-	MOVQ      t_Scale_base+64(FP), DX
-	LEAQ      (DX)(CX*4), DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z0, Z0
-
-skip77:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip78
-	MOVQ      t_Base_Data_base+32(FP), CX
-	MOVQ      (SP), DX
-	IMULQ     t_Base_Stride+56(FP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      8(SP), DX
-	LEAQ      (CX)(DX*4), CX
-	MOVQ      t_Base_Stride+56(FP), DX
-	VMOVUPS.Z (CX), K1, Z1
-	VADDPS    Z1, Z0, Z0
-
-skip78:
-	VBROADCASTSS t_Floor+96(FP), Z1
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (CX)
-	ADDQ         $+1, (SP)
-
-test74:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop73
-	ADDQ $+16, 8(SP)
-	JMP  panel1
+	INCQ         DX
+	JNZ          entry73
 
 skip72:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip74
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z2
+	VMULPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(BX), K1, Z2
+	VMULPS    Z2, Z1, Z1
+
+skip74:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip75
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+skip75:
+	VBROADCASTSS t_Floor+96(FP), Z2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z2, Z0
+	VMOVUPS      Z0, K1, 64(DX)
+
+done71:
+	ADDQ $+1, (SP)
+
+test70:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop69
+	ADDQ $+32, 8(SP)
+	JMP  panel3
+
+skip68:
+	CMPQ    DX, $+1
+	JL      skip76
+	SUBQ    $+0, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test78
+
+loop77:
+	// 1 by 1 vectors
+	VXORPS  Z0, Z0, Z0
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done79
+	TESTQ   DX, DX
+	JZ      skip80
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry81:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z1
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS.Z    (R8), K1, Z2
+	VFMADD231PS  Z2, Z1, Z0
+	INCQ         DX
+	JNZ          entry81
+
+skip80:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip82
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z0, Z0
+
+skip82:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip83
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip83:
+	VBROADCASTSS t_Floor+96(FP), Z1
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (DX)
+
+done79:
+	ADDQ $+1, (SP)
+
+test78:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop77
+	ADDQ $+16, 8(SP)
+	JMP  panel3
+
+skip76:
+	VZEROUPPER
+	RET
+
+// func sparseBandsAVX512(t Target, a Lists, b Matrix)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·sparseBandsAVX512(SB), NOSPLIT, $16-248
+	MOVQ b_Stride+240(FP), AX
+	SHLQ $0x02, AX
+	MOVQ $-1, CX
+	MOVQ t_Base_Data_base+32(FP), DX
+	CMPQ DX, t_Out_Data_base+0(FP)
+	JNE  skip1
+	CMPL t_Floor+96(FP), $+0
+	JE   skip2
+	MOVQ $+0, CX
+
+skip2:
+skip1:
+	MOVQ $+0, DX
+	MOVQ DX, (SP)
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+
+panel3:
+	MOVQ    t_Width+88(FP), DX
+	SUBQ    8(SP), DX
+	CMPQ    DX, $+113
+	JL      skip4
+	SUBQ    $+112, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test6
+
+loop5:
+	// 3 by 8 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done7
+	TESTQ   DX, DX
+	JZ      skip8
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R10
+	LEAQ    (R10)(R8*4), R10
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry9:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z24
+	VBROADCASTSS (R10)(DX*4), Z25
+	VBROADCASTSS (BX)(DX*4), Z26
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VMOVUPS      64(R8), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VMOVUPS      128(R8), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VMOVUPS      192(R8), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VMOVUPS      256(R8), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VMOVUPS      320(R8), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VMOVUPS      384(R8), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VMOVUPS.Z    448(R8), K1, Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	INCQ         DX
+	JNZ          entry9
+
+skip8:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip10
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z24
+	VMULPS    Z24, Z0, Z0
+	VMULPS    Z24, Z8, Z8
+	VMULPS    Z24, Z16, Z16
+	VMOVUPS   64(BX), Z24
+	VMULPS    Z24, Z1, Z1
+	VMULPS    Z24, Z9, Z9
+	VMULPS    Z24, Z17, Z17
+	VMOVUPS   128(BX), Z24
+	VMULPS    Z24, Z2, Z2
+	VMULPS    Z24, Z10, Z10
+	VMULPS    Z24, Z18, Z18
+	VMOVUPS   192(BX), Z24
+	VMULPS    Z24, Z3, Z3
+	VMULPS    Z24, Z11, Z11
+	VMULPS    Z24, Z19, Z19
+	VMOVUPS   256(BX), Z24
+	VMULPS    Z24, Z4, Z4
+	VMULPS    Z24, Z12, Z12
+	VMULPS    Z24, Z20, Z20
+	VMOVUPS   320(BX), Z24
+	VMULPS    Z24, Z5, Z5
+	VMULPS    Z24, Z13, Z13
+	VMULPS    Z24, Z21, Z21
+	VMOVUPS   384(BX), Z24
+	VMULPS    Z24, Z6, Z6
+	VMULPS    Z24, Z14, Z14
+	VMULPS    Z24, Z22, Z22
+	VMOVUPS.Z 448(BX), K1, Z24
+	VMULPS    Z24, Z7, Z7
+	VMULPS    Z24, Z15, Z15
+	VMULPS    Z24, Z23, Z23
+
+skip10:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip11
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VMOVUPS.Z 448(DX), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VADDPS    192(DX), Z11, Z11
+	VADDPS    256(DX), Z12, Z12
+	VADDPS    320(DX), Z13, Z13
+	VADDPS    384(DX), Z14, Z14
+	VMOVUPS.Z 448(DX), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z16, Z16
+	VADDPS    64(DX), Z17, Z17
+	VADDPS    128(DX), Z18, Z18
+	VADDPS    192(DX), Z19, Z19
+	VADDPS    256(DX), Z20, Z20
+	VADDPS    320(DX), Z21, Z21
+	VADDPS    384(DX), Z22, Z22
+	VMOVUPS.Z 448(DX), K1, Z24
+	VADDPS    Z24, Z23, Z23
+
+skip11:
+	VBROADCASTSS t_Floor+96(FP), Z24
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z24, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z24, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z24, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z24, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z24, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z24, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z6, Z24, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z7, Z24, Z0
+	VMOVUPS      Z0, K1, 448(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z8, Z24, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z9, Z24, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z10, Z24, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z11, Z24, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z12, Z24, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z13, Z24, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z14, Z24, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z15, Z24, Z0
+	VMOVUPS      Z0, K1, 448(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z16, Z24, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z17, Z24, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z18, Z24, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z19, Z24, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z20, Z24, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z21, Z24, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z22, Z24, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z23, Z24, Z0
+	VMOVUPS      Z0, K1, 448(DX)
+
+done7:
+	ADDQ $+3, (SP)
+
+test6:
+	MOVQ (SP), DX
+	ADDQ $+3, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop5
+	JMP  test13
+
+loop12:
+	// 2 by 8 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done14
+	TESTQ   DX, DX
+	JZ      skip15
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry16:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z16
+	VBROADCASTSS (BX)(DX*4), Z17
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VMOVUPS      64(R8), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VMOVUPS      128(R8), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      192(R8), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VMOVUPS      256(R8), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VMOVUPS      320(R8), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VMOVUPS      384(R8), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VMOVUPS.Z    448(R8), K1, Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	INCQ         DX
+	JNZ          entry16
+
+skip15:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip17
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z16
+	VMULPS    Z16, Z0, Z0
+	VMULPS    Z16, Z8, Z8
+	VMOVUPS   64(BX), Z16
+	VMULPS    Z16, Z1, Z1
+	VMULPS    Z16, Z9, Z9
+	VMOVUPS   128(BX), Z16
+	VMULPS    Z16, Z2, Z2
+	VMULPS    Z16, Z10, Z10
+	VMOVUPS   192(BX), Z16
+	VMULPS    Z16, Z3, Z3
+	VMULPS    Z16, Z11, Z11
+	VMOVUPS   256(BX), Z16
+	VMULPS    Z16, Z4, Z4
+	VMULPS    Z16, Z12, Z12
+	VMOVUPS   320(BX), Z16
+	VMULPS    Z16, Z5, Z5
+	VMULPS    Z16, Z13, Z13
+	VMOVUPS   384(BX), Z16
+	VMULPS    Z16, Z6, Z6
+	VMULPS    Z16, Z14, Z14
+	VMOVUPS.Z 448(BX), K1, Z16
+	VMULPS    Z16, Z7, Z7
+	VMULPS    Z16, Z15, Z15
+
+skip17:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip18
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VMOVUPS.Z 448(DX), K1, Z16
+	VADDPS    Z16, Z7, Z7
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VADDPS    192(DX), Z11, Z11
+	VADDPS    256(DX), Z12, Z12
+	VADDPS    320(DX), Z13, Z13
+	VADDPS    384(DX), Z14, Z14
+	VMOVUPS.Z 448(DX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+
+skip18:
+	VBROADCASTSS t_Floor+96(FP), Z16
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z16, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z16, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z16, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z16, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z16, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z16, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z6, Z16, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z7, Z16, Z0
+	VMOVUPS      Z0, K1, 448(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z8, Z16, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z9, Z16, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z10, Z16, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z11, Z16, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z12, Z16, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z13, Z16, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z14, Z16, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z15, Z16, Z0
+	VMOVUPS      Z0, K1, 448(DX)
+
+done14:
+	ADDQ $+2, (SP)
+
+test13:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop12
+	JMP  test20
+
+loop19:
+	// 1 by 8 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done21
+	TESTQ   DX, DX
+	JZ      skip22
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry23:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z8
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z8, Z0
+	VFMADD231PS  64(R8), Z8, Z1
+	VFMADD231PS  128(R8), Z8, Z2
+	VFMADD231PS  192(R8), Z8, Z3
+	VFMADD231PS  256(R8), Z8, Z4
+	VFMADD231PS  320(R8), Z8, Z5
+	VFMADD231PS  384(R8), Z8, Z6
+	VMOVUPS.Z    448(R8), K1, Z9
+	VFMADD231PS  Z9, Z8, Z7
+	INCQ         DX
+	JNZ          entry23
+
+skip22:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip24
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z8
+	VMULPS    Z8, Z0, Z0
+	VMOVUPS   64(BX), Z8
+	VMULPS    Z8, Z1, Z1
+	VMOVUPS   128(BX), Z8
+	VMULPS    Z8, Z2, Z2
+	VMOVUPS   192(BX), Z8
+	VMULPS    Z8, Z3, Z3
+	VMOVUPS   256(BX), Z8
+	VMULPS    Z8, Z4, Z4
+	VMOVUPS   320(BX), Z8
+	VMULPS    Z8, Z5, Z5
+	VMOVUPS   384(BX), Z8
+	VMULPS    Z8, Z6, Z6
+	VMOVUPS.Z 448(BX), K1, Z8
+	VMULPS    Z8, Z7, Z7
+
+skip24:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip25
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VMOVUPS.Z 448(DX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+skip25:
+	VBROADCASTSS t_Floor+96(FP), Z8
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z8, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z8, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z8, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z8, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z8, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z8, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z6, Z8, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z7, Z8, Z0
+	VMOVUPS      Z0, K1, 448(DX)
+
+done21:
+	ADDQ $+1, (SP)
+
+test20:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop19
+	ADDQ $+128, 8(SP)
+	JMP  panel3
+
+skip4:
+	CMPQ    DX, $+81
+	JL      skip26
+	SUBQ    $+80, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test28
+
+loop27:
+	// 3 by 6 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done29
+	TESTQ   DX, DX
+	JZ      skip30
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R10
+	LEAQ    (R10)(R8*4), R10
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry31:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z18
+	VBROADCASTSS (R10)(DX*4), Z19
+	VBROADCASTSS (BX)(DX*4), Z20
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z21
+	VFMADD231PS  Z21, Z18, Z0
+	VFMADD231PS  Z21, Z19, Z6
+	VFMADD231PS  Z21, Z20, Z12
+	VMOVUPS      64(R8), Z21
+	VFMADD231PS  Z21, Z18, Z1
+	VFMADD231PS  Z21, Z19, Z7
+	VFMADD231PS  Z21, Z20, Z13
+	VMOVUPS      128(R8), Z21
+	VFMADD231PS  Z21, Z18, Z2
+	VFMADD231PS  Z21, Z19, Z8
+	VFMADD231PS  Z21, Z20, Z14
+	VMOVUPS      192(R8), Z21
+	VFMADD231PS  Z21, Z18, Z3
+	VFMADD231PS  Z21, Z19, Z9
+	VFMADD231PS  Z21, Z20, Z15
+	VMOVUPS      256(R8), Z21
+	VFMADD231PS  Z21, Z18, Z4
+	VFMADD231PS  Z21, Z19, Z10
+	VFMADD231PS  Z21, Z20, Z16
+	VMOVUPS.Z    320(R8), K1, Z21
+	VFMADD231PS  Z21, Z18, Z5
+	VFMADD231PS  Z21, Z19, Z11
+	VFMADD231PS  Z21, Z20, Z17
+	INCQ         DX
+	JNZ          entry31
+
+skip30:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip32
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z18
+	VMULPS    Z18, Z0, Z0
+	VMULPS    Z18, Z6, Z6
+	VMULPS    Z18, Z12, Z12
+	VMOVUPS   64(BX), Z18
+	VMULPS    Z18, Z1, Z1
+	VMULPS    Z18, Z7, Z7
+	VMULPS    Z18, Z13, Z13
+	VMOVUPS   128(BX), Z18
+	VMULPS    Z18, Z2, Z2
+	VMULPS    Z18, Z8, Z8
+	VMULPS    Z18, Z14, Z14
+	VMOVUPS   192(BX), Z18
+	VMULPS    Z18, Z3, Z3
+	VMULPS    Z18, Z9, Z9
+	VMULPS    Z18, Z15, Z15
+	VMOVUPS   256(BX), Z18
+	VMULPS    Z18, Z4, Z4
+	VMULPS    Z18, Z10, Z10
+	VMULPS    Z18, Z16, Z16
+	VMOVUPS.Z 320(BX), K1, Z18
+	VMULPS    Z18, Z5, Z5
+	VMULPS    Z18, Z11, Z11
+	VMULPS    Z18, Z17, Z17
+
+skip32:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip33
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VMOVUPS.Z 320(DX), K1, Z18
+	VADDPS    Z18, Z5, Z5
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VADDPS    128(DX), Z8, Z8
+	VADDPS    192(DX), Z9, Z9
+	VADDPS    256(DX), Z10, Z10
+	VMOVUPS.Z 320(DX), K1, Z18
+	VADDPS    Z18, Z11, Z11
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VADDPS    128(DX), Z14, Z14
+	VADDPS    192(DX), Z15, Z15
+	VADDPS    256(DX), Z16, Z16
+	VMOVUPS.Z 320(DX), K1, Z18
+	VADDPS    Z18, Z17, Z17
+
+skip33:
+	VBROADCASTSS t_Floor+96(FP), Z18
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z18, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z18, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z18, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z18, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z18, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z18, Z0
+	VMOVUPS      Z0, K1, 320(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z6, Z18, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z7, Z18, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z8, Z18, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z9, Z18, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z10, Z18, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z11, Z18, Z0
+	VMOVUPS      Z0, K1, 320(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z12, Z18, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z13, Z18, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z14, Z18, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z15, Z18, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z16, Z18, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z17, Z18, Z0
+	VMOVUPS      Z0, K1, 320(DX)
+
+done29:
+	ADDQ $+3, (SP)
+
+test28:
+	MOVQ (SP), DX
+	ADDQ $+3, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop27
+	JMP  test35
+
+loop34:
+	// 2 by 6 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done36
+	TESTQ   DX, DX
+	JZ      skip37
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry38:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z12
+	VBROADCASTSS (BX)(DX*4), Z13
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z13, Z6
+	VMOVUPS      64(R8), Z14
+	VFMADD231PS  Z14, Z12, Z1
+	VFMADD231PS  Z14, Z13, Z7
+	VMOVUPS      128(R8), Z14
+	VFMADD231PS  Z14, Z12, Z2
+	VFMADD231PS  Z14, Z13, Z8
+	VMOVUPS      192(R8), Z14
+	VFMADD231PS  Z14, Z12, Z3
+	VFMADD231PS  Z14, Z13, Z9
+	VMOVUPS      256(R8), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z13, Z10
+	VMOVUPS.Z    320(R8), K1, Z14
+	VFMADD231PS  Z14, Z12, Z5
+	VFMADD231PS  Z14, Z13, Z11
+	INCQ         DX
+	JNZ          entry38
+
+skip37:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip39
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z12
+	VMULPS    Z12, Z0, Z0
+	VMULPS    Z12, Z6, Z6
+	VMOVUPS   64(BX), Z12
+	VMULPS    Z12, Z1, Z1
+	VMULPS    Z12, Z7, Z7
+	VMOVUPS   128(BX), Z12
+	VMULPS    Z12, Z2, Z2
+	VMULPS    Z12, Z8, Z8
+	VMOVUPS   192(BX), Z12
+	VMULPS    Z12, Z3, Z3
+	VMULPS    Z12, Z9, Z9
+	VMOVUPS   256(BX), Z12
+	VMULPS    Z12, Z4, Z4
+	VMULPS    Z12, Z10, Z10
+	VMOVUPS.Z 320(BX), K1, Z12
+	VMULPS    Z12, Z5, Z5
+	VMULPS    Z12, Z11, Z11
+
+skip39:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip40
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VMOVUPS.Z 320(DX), K1, Z12
+	VADDPS    Z12, Z5, Z5
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VADDPS    128(DX), Z8, Z8
+	VADDPS    192(DX), Z9, Z9
+	VADDPS    256(DX), Z10, Z10
+	VMOVUPS.Z 320(DX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+
+skip40:
+	VBROADCASTSS t_Floor+96(FP), Z12
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z12, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z12, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z12, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z12, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z12, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z12, Z0
+	VMOVUPS      Z0, K1, 320(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z6, Z12, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z7, Z12, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z8, Z12, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z9, Z12, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z10, Z12, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z11, Z12, Z0
+	VMOVUPS      Z0, K1, 320(DX)
+
+done36:
+	ADDQ $+2, (SP)
+
+test35:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop34
+	JMP  test42
+
+loop41:
+	// 1 by 6 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done43
+	TESTQ   DX, DX
+	JZ      skip44
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry45:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z6
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z6, Z0
+	VFMADD231PS  64(R8), Z6, Z1
+	VFMADD231PS  128(R8), Z6, Z2
+	VFMADD231PS  192(R8), Z6, Z3
+	VFMADD231PS  256(R8), Z6, Z4
+	VMOVUPS.Z    320(R8), K1, Z7
+	VFMADD231PS  Z7, Z6, Z5
+	INCQ         DX
+	JNZ          entry45
+
+skip44:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip46
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z6
+	VMULPS    Z6, Z0, Z0
+	VMOVUPS   64(BX), Z6
+	VMULPS    Z6, Z1, Z1
+	VMOVUPS   128(BX), Z6
+	VMULPS    Z6, Z2, Z2
+	VMOVUPS   192(BX), Z6
+	VMULPS    Z6, Z3, Z3
+	VMOVUPS   256(BX), Z6
+	VMULPS    Z6, Z4, Z4
+	VMOVUPS.Z 320(BX), K1, Z6
+	VMULPS    Z6, Z5, Z5
+
+skip46:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip47
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VMOVUPS.Z 320(DX), K1, Z6
+	VADDPS    Z6, Z5, Z5
+
+skip47:
+	VBROADCASTSS t_Floor+96(FP), Z6
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z6, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z6, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z6, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z6, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z6, Z0
+	VMOVUPS      Z0, K1, 320(DX)
+
+done43:
+	ADDQ $+1, (SP)
+
+test42:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop41
+	ADDQ $+96, 8(SP)
+	JMP  panel3
+
+skip26:
+	CMPQ    DX, $+49
+	JL      skip48
+	SUBQ    $+48, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test50
+
+loop49:
+	// 3 by 4 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done51
+	TESTQ   DX, DX
+	JZ      skip52
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R10
+	LEAQ    (R10)(R8*4), R10
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry53:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z12
+	VBROADCASTSS (R10)(DX*4), Z13
+	VBROADCASTSS (BX)(DX*4), Z14
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R8), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R8), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS.Z    192(R8), K1, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	INCQ         DX
+	JNZ          entry53
+
+skip52:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip54
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z12
+	VMULPS    Z12, Z0, Z0
+	VMULPS    Z12, Z4, Z4
+	VMULPS    Z12, Z8, Z8
+	VMOVUPS   64(BX), Z12
+	VMULPS    Z12, Z1, Z1
+	VMULPS    Z12, Z5, Z5
+	VMULPS    Z12, Z9, Z9
+	VMOVUPS   128(BX), Z12
+	VMULPS    Z12, Z2, Z2
+	VMULPS    Z12, Z6, Z6
+	VMULPS    Z12, Z10, Z10
+	VMOVUPS.Z 192(BX), K1, Z12
+	VMULPS    Z12, Z3, Z3
+	VMULPS    Z12, Z7, Z7
+	VMULPS    Z12, Z11, Z11
+
+skip54:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip55
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z12
+	VADDPS    Z12, Z3, Z3
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z12
+	VADDPS    Z12, Z7, Z7
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+
+skip55:
+	VBROADCASTSS t_Floor+96(FP), Z12
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z12, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z12, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z12, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z12, Z0
+	VMOVUPS      Z0, K1, 192(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z4, Z12, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z5, Z12, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z6, Z12, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z7, Z12, Z0
+	VMOVUPS      Z0, K1, 192(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z8, Z12, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z9, Z12, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z10, Z12, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z11, Z12, Z0
+	VMOVUPS      Z0, K1, 192(DX)
+
+done51:
+	ADDQ $+3, (SP)
+
+test50:
+	MOVQ (SP), DX
+	ADDQ $+3, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop49
+	JMP  test57
+
+loop56:
+	// 2 by 4 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done58
+	TESTQ   DX, DX
+	JZ      skip59
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry60:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z8
+	VBROADCASTSS (BX)(DX*4), Z9
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VMOVUPS      64(R8), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VMOVUPS      128(R8), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VMOVUPS.Z    192(R8), K1, Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	INCQ         DX
+	JNZ          entry60
+
+skip59:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip61
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z8
+	VMULPS    Z8, Z0, Z0
+	VMULPS    Z8, Z4, Z4
+	VMOVUPS   64(BX), Z8
+	VMULPS    Z8, Z1, Z1
+	VMULPS    Z8, Z5, Z5
+	VMOVUPS   128(BX), Z8
+	VMULPS    Z8, Z2, Z2
+	VMULPS    Z8, Z6, Z6
+	VMOVUPS.Z 192(BX), K1, Z8
+	VMULPS    Z8, Z3, Z3
+	VMULPS    Z8, Z7, Z7
+
+skip61:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip62
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+skip62:
+	VBROADCASTSS t_Floor+96(FP), Z8
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z8, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z8, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z8, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z8, Z0
+	VMOVUPS      Z0, K1, 192(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z4, Z8, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z5, Z8, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z6, Z8, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z7, Z8, Z0
+	VMOVUPS      Z0, K1, 192(DX)
+
+done58:
+	ADDQ $+2, (SP)
+
+test57:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop56
+	JMP  test64
+
+loop63:
+	// 1 by 4 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done65
+	TESTQ   DX, DX
+	JZ      skip66
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry67:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z4
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z4, Z0
+	VFMADD231PS  64(R8), Z4, Z1
+	VFMADD231PS  128(R8), Z4, Z2
+	VMOVUPS.Z    192(R8), K1, Z5
+	VFMADD231PS  Z5, Z4, Z3
+	INCQ         DX
+	JNZ          entry67
+
+skip66:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip68
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z4
+	VMULPS    Z4, Z0, Z0
+	VMOVUPS   64(BX), Z4
+	VMULPS    Z4, Z1, Z1
+	VMOVUPS   128(BX), Z4
+	VMULPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(BX), K1, Z4
+	VMULPS    Z4, Z3, Z3
+
+skip68:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip69
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip69:
+	VBROADCASTSS t_Floor+96(FP), Z4
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z4, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z4, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z4, Z0
+	VMOVUPS      Z0, K1, 192(DX)
+
+done65:
+	ADDQ $+1, (SP)
+
+test64:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop63
+	ADDQ $+64, 8(SP)
+	JMP  panel3
+
+skip48:
+	CMPQ    DX, $+17
+	JL      skip70
+	SUBQ    $+16, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test72
+
+loop71:
+	// 3 by 2 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done73
+	TESTQ   DX, DX
+	JZ      skip74
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R10
+	LEAQ    (R10)(R8*4), R10
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry75:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z6
+	VBROADCASTSS (R10)(DX*4), Z7
+	VBROADCASTSS (BX)(DX*4), Z8
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z9
+	VFMADD231PS  Z9, Z6, Z0
+	VFMADD231PS  Z9, Z7, Z2
+	VFMADD231PS  Z9, Z8, Z4
+	VMOVUPS.Z    64(R8), K1, Z9
+	VFMADD231PS  Z9, Z6, Z1
+	VFMADD231PS  Z9, Z7, Z3
+	VFMADD231PS  Z9, Z8, Z5
+	INCQ         DX
+	JNZ          entry75
+
+skip74:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip76
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z6
+	VMULPS    Z6, Z0, Z0
+	VMULPS    Z6, Z2, Z2
+	VMULPS    Z6, Z4, Z4
+	VMOVUPS.Z 64(BX), K1, Z6
+	VMULPS    Z6, Z1, Z1
+	VMULPS    Z6, Z3, Z3
+	VMULPS    Z6, Z5, Z5
+
+skip76:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip77
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z6
+	VADDPS    Z6, Z1, Z1
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z6
+	VADDPS    Z6, Z3, Z3
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z6
+	VADDPS    Z6, Z5, Z5
+
+skip77:
+	VBROADCASTSS t_Floor+96(FP), Z6
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z6, Z0
+	VMOVUPS      Z0, K1, 64(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z2, Z6, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z3, Z6, Z0
+	VMOVUPS      Z0, K1, 64(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z4, Z6, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z5, Z6, Z0
+	VMOVUPS      Z0, K1, 64(DX)
+
+done73:
+	ADDQ $+3, (SP)
+
+test72:
+	MOVQ (SP), DX
+	ADDQ $+3, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop71
+	JMP  test79
+
+loop78:
+	// 2 by 2 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done80
+	TESTQ   DX, DX
+	JZ      skip81
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry82:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z4
+	VBROADCASTSS (BX)(DX*4), Z5
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VFMADD231PS  Z6, Z5, Z2
+	VMOVUPS.Z    64(R8), K1, Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z3
+	INCQ         DX
+	JNZ          entry82
+
+skip81:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip83
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z4
+	VMULPS    Z4, Z0, Z0
+	VMULPS    Z4, Z2, Z2
+	VMOVUPS.Z 64(BX), K1, Z4
+	VMULPS    Z4, Z1, Z1
+	VMULPS    Z4, Z3, Z3
+
+skip83:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip84
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	LEAQ      (DX)(BX*4), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip84:
+	VBROADCASTSS t_Floor+96(FP), Z4
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z4, Z0
+	VMOVUPS      Z0, K1, 64(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z2, Z4, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z3, Z4, Z0
+	VMOVUPS      Z0, K1, 64(DX)
+
+done80:
+	ADDQ $+2, (SP)
+
+test79:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop78
+	JMP  test86
+
+loop85:
+	// 1 by 2 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done87
+	TESTQ   DX, DX
+	JZ      skip88
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry89:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z2, Z0
+	VMOVUPS.Z    64(R8), K1, Z3
+	VFMADD231PS  Z3, Z2, Z1
+	INCQ         DX
+	JNZ          entry89
+
+skip88:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip90
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z2
+	VMULPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(BX), K1, Z2
+	VMULPS    Z2, Z1, Z1
+
+skip90:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip91
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+skip91:
+	VBROADCASTSS t_Floor+96(FP), Z2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z2, Z0
+	VMOVUPS      Z0, K1, 64(DX)
+
+done87:
+	ADDQ $+1, (SP)
+
+test86:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop85
+	ADDQ $+32, 8(SP)
+	JMP  panel3
+
+skip70:
+	CMPQ    DX, $+1
+	JL      skip92
+	SUBQ    $+0, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test94
+
+loop93:
+	// 3 by 1 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done95
+	TESTQ   DX, DX
+	JZ      skip96
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R10
+	LEAQ    (R10)(R8*4), R10
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry97:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z3
+	VBROADCASTSS (R10)(DX*4), Z4
+	VBROADCASTSS (BX)(DX*4), Z5
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS.Z    (R8), K1, Z6
+	VFMADD231PS  Z6, Z3, Z0
+	VFMADD231PS  Z6, Z4, Z1
+	VFMADD231PS  Z6, Z5, Z2
+	INCQ         DX
+	JNZ          entry97
+
+skip96:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip98
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS.Z (BX), K1, Z3
+	VMULPS    Z3, Z0, Z0
+	VMULPS    Z3, Z1, Z1
+	VMULPS    Z3, Z2, Z2
+
+skip98:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip99
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VMOVUPS.Z (DX), K1, Z3
+	VADDPS    Z3, Z0, Z0
+	LEAQ      (DX)(BX*4), DX
+	VMOVUPS.Z (DX), K1, Z3
+	VADDPS    Z3, Z1, Z1
+	LEAQ      (DX)(BX*4), DX
+	VMOVUPS.Z (DX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+
+skip99:
+	VBROADCASTSS t_Floor+96(FP), Z3
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z3, Z0
+	VMOVUPS      Z0, K1, (DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z1, Z3, Z0
+	VMOVUPS      Z0, K1, (DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z2, Z3, Z0
+	VMOVUPS      Z0, K1, (DX)
+
+done95:
+	ADDQ $+3, (SP)
+
+test94:
+	MOVQ (SP), DX
+	ADDQ $+3, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop93
+	JMP  test101
+
+loop100:
+	// 2 by 1 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done102
+	TESTQ   DX, DX
+	JZ      skip103
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry104:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Z2
+	VBROADCASTSS (BX)(DX*4), Z3
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS.Z    (R8), K1, Z4
+	VFMADD231PS  Z4, Z2, Z0
+	VFMADD231PS  Z4, Z3, Z1
+	INCQ         DX
+	JNZ          entry104
+
+skip103:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip105
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS.Z (BX), K1, Z2
+	VMULPS    Z2, Z0, Z0
+	VMULPS    Z2, Z1, Z1
+
+skip105:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip106
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VMOVUPS.Z (DX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	LEAQ      (DX)(BX*4), DX
+	VMOVUPS.Z (DX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+skip106:
+	VBROADCASTSS t_Floor+96(FP), Z2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z2, Z0
+	VMOVUPS      Z0, K1, (DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Z1, Z2, Z0
+	VMOVUPS      Z0, K1, (DX)
+
+done102:
+	ADDQ $+2, (SP)
+
+test101:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop100
+	JMP  test108
+
+loop107:
+	// 1 by 1 vectors
+	VXORPS  Z0, Z0, Z0
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done109
+	TESTQ   DX, DX
+	JZ      skip110
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry111:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z1
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS.Z    (R8), K1, Z2
+	VFMADD231PS  Z2, Z1, Z0
+	INCQ         DX
+	JNZ          entry111
+
+skip110:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip112
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z0, Z0
+
+skip112:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip113
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip113:
+	VBROADCASTSS t_Floor+96(FP), Z1
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (DX)
+
+done109:
+	ADDQ $+1, (SP)
+
+test108:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop107
+	ADDQ $+16, 8(SP)
+	JMP  panel3
+
+skip92:
 	VZEROUPPER
 	RET
 
@@ -6061,59 +8131,62 @@ loop1:
 	IMULQ   dst_Stride+72(FP), CX
 	MOVQ    dst_Cols_base+24(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    dst_Values_base+48(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    src_Data_base+80(FP), CX
-	MOVQ    AX, SI
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    $+0, SI
+	MOVQ    $+0, BX
 	VMOVUPS iotaAVX512<>+0(SB), Z2
-	MOVQ    $+0, DI
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), CX
+	LEAQ    (CX)(SI*4), CX
+	MOVQ    AX, SI
+	SUBQ    $+0, SI
+	MOVQ    src_Data_base+80(FP), DI
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    $+0, SI
 	JMP     test4
 
 loop3:
-	VMOVUPS     (CX)(DI*4), Z3
+	VMOVUPS     (DI)(SI*4), Z3
 	VCMPPS      $0x04, Z0, Z3, K1
 	KMOVW       K1, R8
 	POPCNTL     R8, R8
 	VMOVAPS     Z3, Z4
 	VCOMPRESSPS Z3, K1, Z4
-	VMOVUPS     Z4, (BX)(SI*4)
+	VMOVUPS     Z4, (CX)(BX*4)
 	VMOVAPS     Z2, Z3
 	VCOMPRESSPS Z2, K1, Z3
-	VMOVUPS     Z3, (DX)(SI*4)
+	VMOVUPS     Z3, (DX)(BX*4)
 	VPADDD      Z1, Z2, Z2
-	ADDQ        R8, SI
-	ADDQ        $+16, DI
+	ADDQ        R8, BX
+	ADDQ        $+16, SI
 
 test4:
-	MOVQ        DI, R8
+	MOVQ        SI, R8
 	ADDQ        $+16, R8
 	CMPQ        R8, cols+112(FP)
 	JLE         loop3
 	MOVQ        cols+112(FP), R8
-	SUBQ        DI, R8
+	SUBQ        SI, R8
 	JZ          skip5
 	MOVQ        $-1, R9
 	BZHIQ       R8, R9, R9
 	KMOVW       R9, K1
-	VMOVUPS.Z   (CX)(DI*4), K1, Z3
+	VMOVUPS.Z   (DI)(SI*4), K1, Z3
 	VCMPPS      $0x04, Z0, Z3, K1
-	KMOVW       K1, CX
-	POPCNTL     CX, CX
+	KMOVW       K1, SI
+	POPCNTL     SI, SI
 	VMOVAPS     Z3, Z4
 	VCOMPRESSPS Z3, K1, Z4
-	VMOVUPS     Z4, (BX)(SI*4)
+	VMOVUPS     Z4, (CX)(BX*4)
 	VMOVAPS     Z2, Z3
 	VCOMPRESSPS Z2, K1, Z3
-	VMOVUPS     Z3, (DX)(SI*4)
+	VMOVUPS     Z3, (DX)(BX*4)
 	VPADDD      Z1, Z2, Z2
-	ADDQ        CX, SI
+	ADDQ        SI, BX
 
 skip5:
 	MOVQ dst_Counts_base+0(FP), CX
-	MOVL SI, (CX)(AX*4)
+	MOVL BX, (CX)(AX*4)
 	ADDQ $+1, AX
 
 test2:
@@ -6143,6 +8216,281 @@ DATA iotaAVX512<>+52(SB)/4, $0x0000000d
 DATA iotaAVX512<>+56(SB)/4, $0x0000000e
 DATA iotaAVX512<>+60(SB)/4, $0x0000000f
 GLOBL iotaAVX512<>(SB), RODATA|NOPTR, $64
+
+// func compressBandsAVX512(dst Lists, src Matrix, cols int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, POPCNT
+TEXT ·compressBandsAVX512(SB), NOSPLIT, $0-120
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS x00000010<>+0(SB), Z1
+	MOVQ         $+0, AX
+	JMP          test2
+
+loop1:
+	MOVQ    AX, CX
+	IMULQ   dst_Stride+72(FP), CX
+	MOVQ    dst_Cols_base+24(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    $+0, BX
+	VMOVUPS iotaAVX512<>+0(SB), Z2
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), R8
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), CX
+	LEAQ    (CX)(SI*4), CX
+	MOVQ    AX, SI
+	SUBQ    $+0, SI
+	MOVQ    src_Data_base+80(FP), R9
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    AX, SI
+	SUBQ    $-1, SI
+	MOVQ    src_Data_base+80(FP), R10
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (R10)(SI*4), R10
+	MOVQ    AX, SI
+	SUBQ    $-2, SI
+	MOVQ    src_Data_base+80(FP), R11
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (R11)(SI*4), R11
+	MOVQ    $+0, SI
+	JMP     test4
+
+loop3:
+	VMOVUPS     (R9)(SI*4), Z3
+	VMOVUPS     (R10)(SI*4), Z4
+	VMOVUPS     (R11)(SI*4), Z5
+	VORPS       Z4, Z3, Z6
+	VORPS       Z5, Z6, Z6
+	VCMPPS      $0x04, Z0, Z6, K1
+	KMOVW       K1, R12
+	POPCNTL     R12, R12
+	VMOVAPS     Z3, Z6
+	VCOMPRESSPS Z3, K1, Z6
+	VMOVUPS     Z6, (DI)(BX*4)
+	VMOVAPS     Z4, Z3
+	VCOMPRESSPS Z4, K1, Z3
+	VMOVUPS     Z3, (R8)(BX*4)
+	VMOVAPS     Z5, Z3
+	VCOMPRESSPS Z5, K1, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VMOVAPS     Z2, Z3
+	VCOMPRESSPS Z2, K1, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        R12, BX
+	ADDQ        $+16, SI
+
+test4:
+	MOVQ        SI, R12
+	ADDQ        $+16, R12
+	CMPQ        R12, cols+112(FP)
+	JLE         loop3
+	MOVQ        cols+112(FP), R12
+	SUBQ        SI, R12
+	JZ          skip5
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K1
+	VMOVUPS.Z   (R9)(SI*4), K1, Z3
+	VMOVUPS.Z   (R10)(SI*4), K1, Z4
+	VMOVUPS.Z   (R11)(SI*4), K1, Z5
+	VORPS       Z4, Z3, Z6
+	VORPS       Z5, Z6, Z6
+	VCMPPS      $0x04, Z0, Z6, K1
+	KMOVW       K1, SI
+	POPCNTL     SI, SI
+	VMOVAPS     Z3, Z6
+	VCOMPRESSPS Z3, K1, Z6
+	VMOVUPS     Z6, (DI)(BX*4)
+	VMOVAPS     Z4, Z3
+	VCOMPRESSPS Z4, K1, Z3
+	VMOVUPS     Z3, (R8)(BX*4)
+	VMOVAPS     Z5, Z3
+	VCOMPRESSPS Z5, K1, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VMOVAPS     Z2, Z3
+	VCOMPRESSPS Z2, K1, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        SI, BX
+
+skip5:
+	MOVQ dst_Counts_base+0(FP), CX
+	MOVL BX, (CX)(AX*4)
+	ADDQ $+3, AX
+
+test2:
+	MOVQ AX, CX
+	ADDQ $+3, CX
+	CMPQ CX, dst_Counts_len+8(FP)
+	JLE  loop1
+	JMP  test7
+
+loop6:
+	MOVQ    AX, CX
+	IMULQ   dst_Stride+72(FP), CX
+	MOVQ    dst_Cols_base+24(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    $+0, BX
+	VMOVUPS iotaAVX512<>+0(SB), Z2
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), CX
+	LEAQ    (CX)(SI*4), CX
+	MOVQ    AX, SI
+	SUBQ    $+0, SI
+	MOVQ    src_Data_base+80(FP), R8
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    AX, SI
+	SUBQ    $-1, SI
+	MOVQ    src_Data_base+80(FP), R9
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    $+0, SI
+	JMP     test9
+
+loop8:
+	VMOVUPS     (R8)(SI*4), Z3
+	VMOVUPS     (R9)(SI*4), Z4
+	VORPS       Z4, Z3, Z5
+	VCMPPS      $0x04, Z0, Z5, K1
+	KMOVW       K1, R10
+	POPCNTL     R10, R10
+	VMOVAPS     Z3, Z5
+	VCOMPRESSPS Z3, K1, Z5
+	VMOVUPS     Z5, (DI)(BX*4)
+	VMOVAPS     Z4, Z3
+	VCOMPRESSPS Z4, K1, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VMOVAPS     Z2, Z3
+	VCOMPRESSPS Z2, K1, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        R10, BX
+	ADDQ        $+16, SI
+
+test9:
+	MOVQ        SI, R10
+	ADDQ        $+16, R10
+	CMPQ        R10, cols+112(FP)
+	JLE         loop8
+	MOVQ        cols+112(FP), R10
+	SUBQ        SI, R10
+	JZ          skip10
+	MOVQ        $-1, R11
+	BZHIQ       R10, R11, R11
+	KMOVW       R11, K1
+	VMOVUPS.Z   (R8)(SI*4), K1, Z3
+	VMOVUPS.Z   (R9)(SI*4), K1, Z4
+	VORPS       Z4, Z3, Z5
+	VCMPPS      $0x04, Z0, Z5, K1
+	KMOVW       K1, SI
+	POPCNTL     SI, SI
+	VMOVAPS     Z3, Z5
+	VCOMPRESSPS Z3, K1, Z5
+	VMOVUPS     Z5, (DI)(BX*4)
+	VMOVAPS     Z4, Z3
+	VCOMPRESSPS Z4, K1, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VMOVAPS     Z2, Z3
+	VCOMPRESSPS Z2, K1, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        SI, BX
+
+skip10:
+	MOVQ dst_Counts_base+0(FP), CX
+	MOVL BX, (CX)(AX*4)
+	ADDQ $+2, AX
+
+test7:
+	MOVQ AX, CX
+	ADDQ $+2, CX
+	CMPQ CX, dst_Counts_len+8(FP)
+	JLE  loop6
+	JMP  test12
+
+loop11:
+	MOVQ    AX, CX
+	IMULQ   dst_Stride+72(FP), CX
+	MOVQ    dst_Cols_base+24(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    $+0, BX
+	VMOVUPS iotaAVX512<>+0(SB), Z2
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), CX
+	LEAQ    (CX)(SI*4), CX
+	MOVQ    AX, SI
+	SUBQ    $+0, SI
+	MOVQ    src_Data_base+80(FP), DI
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    $+0, SI
+	JMP     test14
+
+loop13:
+	VMOVUPS     (DI)(SI*4), Z3
+	VCMPPS      $0x04, Z0, Z3, K1
+	KMOVW       K1, R8
+	POPCNTL     R8, R8
+	VMOVAPS     Z3, Z4
+	VCOMPRESSPS Z3, K1, Z4
+	VMOVUPS     Z4, (CX)(BX*4)
+	VMOVAPS     Z2, Z3
+	VCOMPRESSPS Z2, K1, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        R8, BX
+	ADDQ        $+16, SI
+
+test14:
+	MOVQ        SI, R8
+	ADDQ        $+16, R8
+	CMPQ        R8, cols+112(FP)
+	JLE         loop13
+	MOVQ        cols+112(FP), R8
+	SUBQ        SI, R8
+	JZ          skip15
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K1
+	VMOVUPS.Z   (DI)(SI*4), K1, Z3
+	VCMPPS      $0x04, Z0, Z3, K1
+	KMOVW       K1, SI
+	POPCNTL     SI, SI
+	VMOVAPS     Z3, Z4
+	VCOMPRESSPS Z3, K1, Z4
+	VMOVUPS     Z4, (CX)(BX*4)
+	VMOVAPS     Z2, Z3
+	VCOMPRESSPS Z2, K1, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        SI, BX
+
+skip15:
+	MOVQ dst_Counts_base+0(FP), CX
+	MOVL BX, (CX)(AX*4)
+	ADDQ $+1, AX
+
+test12:
+	MOVQ AX, CX
+	CMPQ CX, dst_Counts_len+8(FP)
+	JL   loop11
+	VZEROUPPER
+	RET
 
 // func interleaveAVX512(dst []float32, x []float32, right int, down int)
 // Requires: AVX, AVX512F
@@ -9207,7 +11555,7 @@ loop3:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip5
+	JE     skip6
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -9218,13 +11566,13 @@ loop3:
 	SHLQ   $0x02, CX
 	MOVQ   $+6, DX
 
-repeat6:
+repeat7:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat6
+	JNZ        repeat7
 
-skip5:
+skip6:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -9246,7 +11594,7 @@ skip5:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth7:
+depth8:
 	MOVLQSX      (CX), R10
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y12
@@ -9271,9 +11619,9 @@ depth7:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth7
+	JB           depth8
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip8
+	JE           skip9
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9292,9 +11640,9 @@ depth7:
 	VMULPS       Y12, Y9, Y9
 	VMULPS       Y12, Y11, Y11
 
-skip8:
+skip9:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip9
+	JE     skip10
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9320,7 +11668,7 @@ skip8:
 	VADDPS (AX), Y10, Y10
 	VADDPS 32(AX), Y11, Y11
 
-skip9:
+skip10:
 	VBROADCASTSS t_Floor+96(FP), Y12
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9365,9 +11713,9 @@ test4:
 	ADDQ $+6, AX
 	CMPQ AX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test11
+	JMP  test12
 
-loop10:
+loop11:
 	// 4 by 2 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -9378,7 +11726,7 @@ loop10:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip12
+	JE     skip14
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -9389,13 +11737,13 @@ loop10:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat13:
+repeat15:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat13
+	JNZ        repeat15
 
-skip12:
+skip14:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -9413,7 +11761,7 @@ skip12:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth14:
+depth16:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y8
@@ -9432,9 +11780,9 @@ depth14:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth14
+	JB           depth16
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip15
+	JE           skip17
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9449,9 +11797,9 @@ depth14:
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y8, Y7, Y7
 
-skip15:
+skip17:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip16
+	JE     skip18
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9471,7 +11819,7 @@ skip15:
 	VADDPS (AX), Y6, Y6
 	VADDPS 32(AX), Y7, Y7
 
-skip16:
+skip18:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9501,21 +11849,21 @@ skip16:
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+4, 16(SP)
 
-test11:
+test12:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop10
-	JMP  test18
+	JLE  loop11
+	JMP  test20
 
-loop17:
+loop19:
 	// 2 by 2 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip19
+	JE     skip22
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -9526,13 +11874,13 @@ loop17:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat20:
+repeat23:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat20
+	JNZ        repeat23
 
-skip19:
+skip22:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -9546,7 +11894,7 @@ skip19:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth21:
+depth24:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y4
@@ -9559,9 +11907,9 @@ depth21:
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth21
+	JB           depth24
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip22
+	JE           skip25
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9572,9 +11920,9 @@ depth21:
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y3, Y3
 
-skip22:
+skip25:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip23
+	JE     skip26
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9588,7 +11936,7 @@ skip22:
 	VADDPS (AX), Y2, Y2
 	VADDPS 32(AX), Y3, Y3
 
-skip23:
+skip26:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9608,19 +11956,19 @@ skip23:
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+2, 16(SP)
 
-test18:
+test20:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop17
-	JMP  test25
+	JLE  loop19
+	JMP  test28
 
-loop24:
+loop27:
 	// 1 by 2 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip26
+	JE     skip30
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -9631,13 +11979,13 @@ loop24:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat27:
+repeat31:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat27
+	JNZ        repeat31
 
-skip26:
+skip30:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -9649,7 +11997,7 @@ skip26:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth28:
+depth32:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y2
@@ -9659,9 +12007,9 @@ depth28:
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth28
+	JB           depth32
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip29
+	JE           skip33
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9670,9 +12018,9 @@ depth28:
 	VMOVUPS      32(CX), Y2
 	VMULPS       Y2, Y1, Y1
 
-skip29:
+skip33:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip30
+	JE     skip34
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9683,7 +12031,7 @@ skip29:
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 
-skip30:
+skip34:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9698,20 +12046,20 @@ skip30:
 	VMOVUPS      Y0, 32(AX)
 	ADDQ         $+1, 16(SP)
 
-test25:
+test28:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop24
+	JL   loop27
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ AX, $+8
-	JL   skip31
+	JL   skip35
 	MOVQ $+0, 16(SP)
-	JMP  test33
+	JMP  test37
 
-loop32:
+loop36:
 	// 8 by 1 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -9722,7 +12070,7 @@ loop32:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip34
+	JE     skip39
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -9733,13 +12081,13 @@ loop32:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat35:
+repeat40:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat35
+	JNZ        repeat40
 
-skip34:
+skip39:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -9765,7 +12113,7 @@ skip34:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth36:
+depth41:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y8
@@ -9787,9 +12135,9 @@ depth36:
 	VFMADD231PS  Y8, Y9, Y7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth36
+	JB           depth41
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip37
+	JE           skip42
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9803,9 +12151,9 @@ depth36:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip37:
+skip42:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip38
+	JE     skip43
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9829,7 +12177,7 @@ skip37:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y7, Y7
 
-skip38:
+skip43:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9863,21 +12211,21 @@ skip38:
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+8, 16(SP)
 
-test33:
+test37:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop32
-	JMP  test40
+	JLE  loop36
+	JMP  test45
 
-loop39:
+loop44:
 	// 4 by 1 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip41
+	JE     skip47
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -9888,13 +12236,13 @@ loop39:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat42:
+repeat48:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat42
+	JNZ        repeat48
 
-skip41:
+skip47:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -9912,7 +12260,7 @@ skip41:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth43:
+depth49:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y4
@@ -9926,9 +12274,9 @@ depth43:
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth43
+	JB           depth49
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip44
+	JE           skip50
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -9938,9 +12286,9 @@ depth43:
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip44:
+skip50:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip45
+	JE     skip51
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -9956,7 +12304,7 @@ skip44:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y3, Y3
 
-skip45:
+skip51:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -9978,109 +12326,17 @@ skip45:
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+4, 16(SP)
 
-test40:
+test45:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop39
-	JMP  test47
+	JLE  loop44
+	JMP  test53
 
-loop46:
+loop52:
 	// 2 by 1 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip48
-	MOVQ   t_Soon_Data_base+104(FP), AX
-	MOVQ   16(SP), CX
-	IMULQ  t_Soon_Stride+128(FP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   24(SP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   t_Soon_Stride+128(FP), CX
-	SHLQ   $0x02, CX
-	MOVQ   $+2, DX
-
-repeat49:
-	PREFETCHT1 (AX)
-	ADDQ       CX, AX
-	DECQ       DX
-	JNZ        repeat49
-
-skip48:
-	MOVQ    b_Data_base+208(FP), AX
-	MOVQ    24(SP), CX
-	LEAQ    (AX)(CX*4), AX
-	MOVQ    16(SP), CX
-	MOVQ    a_Rows_base+160(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    a_Data_base+136(FP), CX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    a_Cols_base+184(FP), CX
-
-depth50:
-	MOVLQSX      (CX), SI
-	ADDQ         $+4, CX
-	VMOVUPS      (AX), Y2
-	VBROADCASTSS (BX)(SI*4), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DX)(SI*4), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         (SP), AX
-	CMPQ         CX, 8(SP)
-	JB           depth50
-	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip51
-	MOVQ         24(SP), AX
-	MOVQ         t_Scale_base+64(FP), CX
-	LEAQ         (CX)(AX*4), CX
-	VMOVUPS      (CX), Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y2, Y1, Y1
-
-skip51:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip52
-	MOVQ   t_Base_Data_base+32(FP), AX
-	MOVQ   16(SP), CX
-	IMULQ  t_Base_Stride+56(FP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   24(SP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   t_Base_Stride+56(FP), CX
-	VADDPS (AX), Y0, Y0
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y1, Y1
-
-skip52:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+2, 16(SP)
-
-test47:
-	MOVQ 16(SP), AX
-	ADDQ $+2, AX
-	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop46
-	JMP  test54
-
-loop53:
-	// 1 by 1 vectors
-	VXORPS Y0, Y0, Y0
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip55
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -10091,7 +12347,7 @@ loop53:
 	LEAQ   (AX)(CX*4), AX
 	MOVQ   t_Soon_Stride+128(FP), CX
 	SHLQ   $0x02, CX
-	MOVQ   $+1, DX
+	MOVQ   $+2, DX
 
 repeat56:
 	PREFETCHT1 (AX)
@@ -10107,16 +12363,20 @@ skip55:
 	MOVQ    a_Rows_base+160(FP), DX
 	LEAQ    (DX)(CX*4), DX
 	MOVQ    a_Data_base+136(FP), CX
-	MOVLQSX (DX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
 depth57:
-	MOVLQSX      (CX), BX
+	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
-	VMOVUPS      (AX), Y1
-	VBROADCASTSS (DX)(BX*4), Y2
-	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      (AX), Y2
+	VBROADCASTSS (BX)(SI*4), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS (DX)(SI*4), Y3
+	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth57
@@ -10125,8 +12385,9 @@ depth57:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMOVUPS      (CX), Y1
-	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (CX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
 
 skip58:
 	CMPQ   t_Base_Data_base+32(FP), $+0
@@ -10139,8 +12400,95 @@ skip58:
 	LEAQ   (AX)(CX*4), AX
 	MOVQ   t_Base_Stride+56(FP), CX
 	VADDPS (AX), Y0, Y0
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y1, Y1
 
 skip59:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
+	VMAXPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y1, Y2, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+2, 16(SP)
+
+test53:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop52
+	JMP  test61
+
+loop60:
+	// 1 by 1 vectors
+	VXORPS Y0, Y0, Y0
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip63
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
+
+repeat64:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat64
+
+skip63:
+	MOVQ    b_Data_base+208(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+160(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+136(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+184(FP), CX
+
+depth65:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMOVUPS      (AX), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth65
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip66
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y1
+	VMULPS       Y1, Y0, Y0
+
+skip66:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip67
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+
+skip67:
 	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10153,16 +12501,16 @@ skip59:
 	VMOVUPS      Y0, (AX)
 	ADDQ         $+1, 16(SP)
 
-test54:
+test61:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop53
+	JL   loop60
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip31:
+skip35:
 	CMPQ         AX, $+1
-	JL           skip60
+	JL           skip68
 	SUBQ         $+0, AX
 	MOVQ         $+8, CX
 	CMPQ         AX, CX
@@ -10172,9 +12520,9 @@ skip31:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test62
+	JMP          test70
 
-loop61:
+loop69:
 	// 8 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -10185,7 +12533,7 @@ loop61:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip63
+	JE     skip72
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -10196,13 +12544,13 @@ loop61:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat64:
+repeat73:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat64
+	JNZ        repeat73
 
-skip63:
+skip72:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -10228,7 +12576,7 @@ skip63:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth65:
+depth74:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y9
@@ -10250,9 +12598,9 @@ depth65:
 	VFMADD231PS  Y9, Y10, Y8
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth65
+	JB           depth74
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip66
+	JE           skip75
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -10266,9 +12614,9 @@ depth65:
 	VMULPS       Y9, Y7, Y7
 	VMULPS       Y9, Y8, Y8
 
-skip66:
+skip75:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip67
+	JE         skip76
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10300,7 +12648,7 @@ skip66:
 	VMASKMOVPS (AX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip67:
+skip76:
 	VBROADCASTSS t_Floor+96(FP), Y9
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10334,21 +12682,21 @@ skip67:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+8, 16(SP)
 
-test62:
+test70:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop61
-	JMP  test69
+	JLE  loop69
+	JMP  test78
 
-loop68:
+loop77:
 	// 4 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip70
+	JE     skip80
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -10359,13 +12707,13 @@ loop68:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat71:
+repeat81:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat71
+	JNZ        repeat81
 
-skip70:
+skip80:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -10383,7 +12731,7 @@ skip70:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth72:
+depth82:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y5
@@ -10397,9 +12745,9 @@ depth72:
 	VFMADD231PS  Y5, Y6, Y4
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth72
+	JB           depth82
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip73
+	JE           skip83
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -10409,9 +12757,9 @@ depth72:
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
-skip73:
+skip83:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip74
+	JE         skip84
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10431,7 +12779,7 @@ skip73:
 	VMASKMOVPS (AX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip74:
+skip84:
 	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10453,19 +12801,19 @@ skip74:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+4, 16(SP)
 
-test69:
+test78:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop68
-	JMP  test76
+	JLE  loop77
+	JMP  test86
 
-loop75:
+loop85:
 	// 2 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip77
+	JE     skip88
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -10476,13 +12824,13 @@ loop75:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat78:
+repeat89:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat78
+	JNZ        repeat89
 
-skip77:
+skip88:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -10496,7 +12844,7 @@ skip77:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth79:
+depth90:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y3
@@ -10506,9 +12854,9 @@ depth79:
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth79
+	JB           depth90
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip80
+	JE           skip91
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -10516,9 +12864,9 @@ depth79:
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
-skip80:
+skip91:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip81
+	JE         skip92
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10532,7 +12880,7 @@ skip80:
 	VMASKMOVPS (AX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip81:
+skip92:
 	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10548,18 +12896,18 @@ skip81:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+2, 16(SP)
 
-test76:
+test86:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop75
-	JMP  test83
+	JLE  loop85
+	JMP  test94
 
-loop82:
+loop93:
 	// 1 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip84
+	JE     skip96
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -10570,13 +12918,13 @@ loop82:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat85:
+repeat97:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat85
+	JNZ        repeat97
 
-skip84:
+skip96:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -10588,7 +12936,7 @@ skip84:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth86:
+depth98:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y2
@@ -10596,18 +12944,18 @@ depth86:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth86
+	JB           depth98
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip87
+	JE           skip99
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip87:
+skip99:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip88
+	JE         skip100
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -10618,7 +12966,7 @@ skip87:
 	VMASKMOVPS (AX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip88:
+skip100:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -10631,14 +12979,14 @@ skip88:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+1, 16(SP)
 
-test83:
+test94:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop82
+	JL   loop93
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip60:
+skip68:
 	VZEROUPPER
 	RET
 
@@ -10704,7 +13052,7 @@ loop3:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth5:
+depth6:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -10733,9 +13081,9 @@ depth5:
 	VFMADD231PS    Y9, Y8, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth5
+	JB             depth6
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip6
+	JE             skip7
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -10750,9 +13098,9 @@ depth5:
 	VMULPS         Y8, Y5, Y5
 	VMULPS         Y8, Y7, Y7
 
-skip6:
+skip7:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip7
+	JE     skip8
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10772,7 +13120,7 @@ skip6:
 	VADDPS (CX), Y6, Y6
 	VADDPS 32(CX), Y7, Y7
 
-skip7:
+skip8:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -10807,9 +13155,9 @@ test4:
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test9
+	JMP  test10
 
-loop8:
+loop9:
 	// 2 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -10828,7 +13176,7 @@ loop8:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth10:
+depth12:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -10847,9 +13195,9 @@ depth10:
 	VFMADD231PS    Y5, Y4, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth10
+	JB             depth12
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip11
+	JE             skip13
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -10860,9 +13208,9 @@ depth10:
 	VMULPS         Y4, Y1, Y1
 	VMULPS         Y4, Y3, Y3
 
-skip11:
+skip13:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip12
+	JE     skip14
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10876,7 +13224,7 @@ skip11:
 	VADDPS (CX), Y2, Y2
 	VADDPS 32(CX), Y3, Y3
 
-skip12:
+skip14:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -10896,14 +13244,14 @@ skip12:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+2, 16(SP)
 
-test9:
+test10:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop8
-	JMP  test14
+	JLE  loop9
+	JMP  test16
 
-loop13:
+loop15:
 	// 1 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -10918,7 +13266,7 @@ loop13:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth15:
+depth18:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -10932,9 +13280,9 @@ depth15:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth15
+	JB             depth18
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip16
+	JE             skip19
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -10943,9 +13291,9 @@ depth15:
 	VMOVUPS        32(DX), Y2
 	VMULPS         Y2, Y1, Y1
 
-skip16:
+skip19:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip17
+	JE     skip20
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -10956,7 +13304,7 @@ skip16:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 
-skip17:
+skip20:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -10971,20 +13319,20 @@ skip17:
 	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+1, 16(SP)
 
-test14:
+test16:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop13
+	JL   loop15
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ CX, $+8
-	JL   skip18
+	JL   skip21
 	MOVQ $+0, 16(SP)
-	JMP  test20
+	JMP  test23
 
-loop19:
+loop22:
 	// 8 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -11019,7 +13367,7 @@ loop19:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth21:
+depth25:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -11050,9 +13398,9 @@ depth21:
 	VFMADD231PS    Y8, Y9, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth21
+	JB             depth25
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip22
+	JE             skip26
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11066,9 +13414,9 @@ depth21:
 	VMULPS         Y8, Y6, Y6
 	VMULPS         Y8, Y7, Y7
 
-skip22:
+skip26:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip23
+	JE     skip27
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11092,7 +13440,7 @@ skip22:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y7, Y7
 
-skip23:
+skip27:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11126,14 +13474,14 @@ skip23:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test20:
+test23:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop19
-	JMP  test25
+	JLE  loop22
+	JMP  test29
 
-loop24:
+loop28:
 	// 4 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -11156,7 +13504,7 @@ loop24:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth26:
+depth31:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -11175,9 +13523,9 @@ depth26:
 	VFMADD231PS    Y4, Y5, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth26
+	JB             depth31
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip27
+	JE             skip32
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11187,9 +13535,9 @@ depth26:
 	VMULPS         Y4, Y2, Y2
 	VMULPS         Y4, Y3, Y3
 
-skip27:
+skip32:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip28
+	JE     skip33
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11205,7 +13553,7 @@ skip27:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y3, Y3
 
-skip28:
+skip33:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11227,14 +13575,14 @@ skip28:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test25:
+test29:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop24
-	JMP  test30
+	JLE  loop28
+	JMP  test35
 
-loop29:
+loop34:
 	// 2 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -11251,7 +13599,7 @@ loop29:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth31:
+depth37:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -11264,9 +13612,9 @@ depth31:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth31
+	JB             depth37
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip32
+	JE             skip38
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11274,9 +13622,9 @@ depth31:
 	VMULPS         Y2, Y0, Y0
 	VMULPS         Y2, Y1, Y1
 
-skip32:
+skip38:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip33
+	JE     skip39
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11288,7 +13636,7 @@ skip32:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y1, Y1
 
-skip33:
+skip39:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11304,14 +13652,14 @@ skip33:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test30:
+test35:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop29
-	JMP  test35
+	JLE  loop34
+	JMP  test41
 
-loop34:
+loop40:
 	// 1 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	MOVQ    b_Data_base+208(FP), CX
@@ -11325,7 +13673,7 @@ loop34:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth36:
+depth43:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y1
@@ -11335,18 +13683,18 @@ depth36:
 	VFMADD231PS    Y1, Y2, Y0
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth36
+	JB             depth43
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip37
+	JE             skip44
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMOVUPS        (DX), Y1
 	VMULPS         Y1, Y0, Y0
 
-skip37:
+skip44:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip38
+	JE     skip45
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -11356,7 +13704,7 @@ skip37:
 	MOVQ   t_Base_Stride+56(FP), DX
 	VADDPS (CX), Y0, Y0
 
-skip38:
+skip45:
 	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11369,16 +13717,16 @@ skip38:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test35:
+test41:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop34
+	JL   loop40
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip18:
+skip21:
 	CMPQ         CX, $+1
-	JL           skip39
+	JL           skip46
 	SUBQ         $+0, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -11388,9 +13736,9 @@ skip18:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test41
+	JMP          test48
 
-loop40:
+loop47:
 	// 8 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11425,7 +13773,7 @@ loop40:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth42:
+depth50:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y9
@@ -11456,9 +13804,9 @@ depth42:
 	VFMADD231PS    Y9, Y10, Y8
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth42
+	JB             depth50
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip43
+	JE             skip51
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11472,9 +13820,9 @@ depth42:
 	VMULPS         Y9, Y7, Y7
 	VMULPS         Y9, Y8, Y8
 
-skip43:
+skip51:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip44
+	JE         skip52
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -11506,7 +13854,7 @@ skip43:
 	VMASKMOVPS (CX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip44:
+skip52:
 	VBROADCASTSS t_Floor+96(FP), Y9
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11540,14 +13888,14 @@ skip44:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test41:
+test48:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop40
-	JMP  test46
+	JLE  loop47
+	JMP  test54
 
-loop45:
+loop53:
 	// 4 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11570,7 +13918,7 @@ loop45:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth47:
+depth56:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y5
@@ -11589,9 +13937,9 @@ depth47:
 	VFMADD231PS    Y5, Y6, Y4
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth47
+	JB             depth56
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip48
+	JE             skip57
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11601,9 +13949,9 @@ depth47:
 	VMULPS         Y5, Y3, Y3
 	VMULPS         Y5, Y4, Y4
 
-skip48:
+skip57:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip49
+	JE         skip58
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -11623,7 +13971,7 @@ skip48:
 	VMASKMOVPS (CX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip49:
+skip58:
 	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11645,14 +13993,14 @@ skip49:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test46:
+test54:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop45
-	JMP  test51
+	JLE  loop53
+	JMP  test60
 
-loop50:
+loop59:
 	// 2 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11669,7 +14017,7 @@ loop50:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth52:
+depth62:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y3
@@ -11682,9 +14030,9 @@ depth52:
 	VFMADD231PS    Y3, Y4, Y2
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth52
+	JB             depth62
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip53
+	JE             skip63
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -11692,9 +14040,9 @@ depth52:
 	VMULPS         Y3, Y1, Y1
 	VMULPS         Y3, Y2, Y2
 
-skip53:
+skip63:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip54
+	JE         skip64
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -11708,7 +14056,7 @@ skip53:
 	VMASKMOVPS (CX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip54:
+skip64:
 	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11724,14 +14072,14 @@ skip54:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test51:
+test60:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop50
-	JMP  test56
+	JLE  loop59
+	JMP  test66
 
-loop55:
+loop65:
 	// 1 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	MOVQ    b_Data_base+208(FP), CX
@@ -11745,7 +14093,7 @@ loop55:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth57:
+depth68:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y2
@@ -11755,18 +14103,18 @@ depth57:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth57
+	JB             depth68
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip58
+	JE             skip69
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMASKMOVPS     (DX), Y0, Y2
 	VMULPS         Y2, Y1, Y1
 
-skip58:
+skip69:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip59
+	JE         skip70
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -11777,7 +14125,7 @@ skip58:
 	VMASKMOVPS (CX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip59:
+skip70:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -11790,14 +14138,14 @@ skip59:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test56:
+test66:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop55
+	JL   loop65
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip39:
+skip46:
 	VZEROUPPER
 	RET
 
@@ -11806,20 +14154,30 @@ skip39:
 TEXT ·sparseAVX2(SB), NOSPLIT, $16-248
 	MOVQ b_Stride+240(FP), AX
 	SHLQ $0x02, AX
+	MOVQ $-1, CX
+	MOVQ t_Base_Data_base+32(FP), DX
+	CMPQ DX, t_Out_Data_base+0(FP)
+	JNE  skip1
+	CMPL t_Floor+96(FP), $+0
+	JE   skip2
 	MOVQ $+0, CX
-	MOVQ CX, (SP)
-	MOVQ $+0, CX
-	MOVQ CX, 8(SP)
 
-panel1:
-	MOVQ t_Width+88(FP), CX
-	SUBQ 8(SP), CX
-	CMPQ CX, $+96
-	JL   skip2
+skip2:
+skip1:
+	MOVQ $+0, DX
+	MOVQ DX, (SP)
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+
+panel3:
+	MOVQ t_Width+88(FP), DX
+	SUBQ 8(SP), DX
+	CMPQ DX, $+96
+	JL   skip4
 	MOVQ $+0, (SP)
-	JMP  test4
+	JMP  test6
 
-loop3:
+loop5:
 	// 1 by 12 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -11833,146 +14191,152 @@ loop3:
 	VXORPS  Y9, Y9, Y9
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip5
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done7
+	TESTQ   DX, DX
+	JZ      skip8
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry6:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y12
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y12, Y0
-	VFMADD231PS  32(DI), Y12, Y1
-	VFMADD231PS  64(DI), Y12, Y2
-	VFMADD231PS  96(DI), Y12, Y3
-	VFMADD231PS  128(DI), Y12, Y4
-	VFMADD231PS  160(DI), Y12, Y5
-	VFMADD231PS  192(DI), Y12, Y6
-	VFMADD231PS  224(DI), Y12, Y7
-	VFMADD231PS  256(DI), Y12, Y8
-	VFMADD231PS  288(DI), Y12, Y9
-	VFMADD231PS  320(DI), Y12, Y10
-	VFMADD231PS  352(DI), Y12, Y11
-	INCQ         CX
-	JNZ          entry6
-
-skip5:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip7
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y12
-	VMULPS  Y12, Y0, Y0
-	VMOVUPS 32(DX), Y12
-	VMULPS  Y12, Y1, Y1
-	VMOVUPS 64(DX), Y12
-	VMULPS  Y12, Y2, Y2
-	VMOVUPS 96(DX), Y12
-	VMULPS  Y12, Y3, Y3
-	VMOVUPS 128(DX), Y12
-	VMULPS  Y12, Y4, Y4
-	VMOVUPS 160(DX), Y12
-	VMULPS  Y12, Y5, Y5
-	VMOVUPS 192(DX), Y12
-	VMULPS  Y12, Y6, Y6
-	VMOVUPS 224(DX), Y12
-	VMULPS  Y12, Y7, Y7
-	VMOVUPS 256(DX), Y12
-	VMULPS  Y12, Y8, Y8
-	VMOVUPS 288(DX), Y12
-	VMULPS  Y12, Y9, Y9
-	VMOVUPS 320(DX), Y12
-	VMULPS  Y12, Y10, Y10
-	VMOVUPS 352(DX), Y12
-	VMULPS  Y12, Y11, Y11
-
-skip7:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip8
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	VADDPS 64(CX), Y2, Y2
-	VADDPS 96(CX), Y3, Y3
-	VADDPS 128(CX), Y4, Y4
-	VADDPS 160(CX), Y5, Y5
-	VADDPS 192(CX), Y6, Y6
-	VADDPS 224(CX), Y7, Y7
-	VADDPS 256(CX), Y8, Y8
-	VADDPS 288(CX), Y9, Y9
-	VADDPS 320(CX), Y10, Y10
-	VADDPS 352(CX), Y11, Y11
+entry9:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y12
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y12, Y0
+	VFMADD231PS  32(R8), Y12, Y1
+	VFMADD231PS  64(R8), Y12, Y2
+	VFMADD231PS  96(R8), Y12, Y3
+	VFMADD231PS  128(R8), Y12, Y4
+	VFMADD231PS  160(R8), Y12, Y5
+	VFMADD231PS  192(R8), Y12, Y6
+	VFMADD231PS  224(R8), Y12, Y7
+	VFMADD231PS  256(R8), Y12, Y8
+	VFMADD231PS  288(R8), Y12, Y9
+	VFMADD231PS  320(R8), Y12, Y10
+	VFMADD231PS  352(R8), Y12, Y11
+	INCQ         DX
+	JNZ          entry9
 
 skip8:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip10
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y12
+	VMULPS  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VMULPS  Y12, Y1, Y1
+	VMOVUPS 64(BX), Y12
+	VMULPS  Y12, Y2, Y2
+	VMOVUPS 96(BX), Y12
+	VMULPS  Y12, Y3, Y3
+	VMOVUPS 128(BX), Y12
+	VMULPS  Y12, Y4, Y4
+	VMOVUPS 160(BX), Y12
+	VMULPS  Y12, Y5, Y5
+	VMOVUPS 192(BX), Y12
+	VMULPS  Y12, Y6, Y6
+	VMOVUPS 224(BX), Y12
+	VMULPS  Y12, Y7, Y7
+	VMOVUPS 256(BX), Y12
+	VMULPS  Y12, Y8, Y8
+	VMOVUPS 288(BX), Y12
+	VMULPS  Y12, Y9, Y9
+	VMOVUPS 320(BX), Y12
+	VMULPS  Y12, Y10, Y10
+	VMOVUPS 352(BX), Y12
+	VMULPS  Y12, Y11, Y11
+
+skip10:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip11
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
+	VADDPS 256(DX), Y8, Y8
+	VADDPS 288(DX), Y9, Y9
+	VADDPS 320(DX), Y10, Y10
+	VADDPS 352(DX), Y11, Y11
+
+skip11:
 	VBROADCASTSS t_Floor+96(FP), Y12
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Y0, Y12, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (DX)
 	VMAXPS       Y1, Y12, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(DX)
 	VMAXPS       Y2, Y12, Y0
-	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      Y0, 64(DX)
 	VMAXPS       Y3, Y12, Y0
-	VMOVUPS      Y0, 96(CX)
+	VMOVUPS      Y0, 96(DX)
 	VMAXPS       Y4, Y12, Y0
-	VMOVUPS      Y0, 128(CX)
+	VMOVUPS      Y0, 128(DX)
 	VMAXPS       Y5, Y12, Y0
-	VMOVUPS      Y0, 160(CX)
+	VMOVUPS      Y0, 160(DX)
 	VMAXPS       Y6, Y12, Y0
-	VMOVUPS      Y0, 192(CX)
+	VMOVUPS      Y0, 192(DX)
 	VMAXPS       Y7, Y12, Y0
-	VMOVUPS      Y0, 224(CX)
+	VMOVUPS      Y0, 224(DX)
 	VMAXPS       Y8, Y12, Y0
-	VMOVUPS      Y0, 256(CX)
+	VMOVUPS      Y0, 256(DX)
 	VMAXPS       Y9, Y12, Y0
-	VMOVUPS      Y0, 288(CX)
+	VMOVUPS      Y0, 288(DX)
 	VMAXPS       Y10, Y12, Y0
-	VMOVUPS      Y0, 320(CX)
+	VMOVUPS      Y0, 320(DX)
 	VMAXPS       Y11, Y12, Y0
-	VMOVUPS      Y0, 352(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Y0, 352(DX)
 
-test4:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop3
+done7:
+	ADDQ $+1, (SP)
+
+test6:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop5
 	ADDQ $+96, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip2:
-	CMPQ CX, $+80
-	JL   skip9
+skip4:
+	CMPQ DX, $+80
+	JL   skip12
 	MOVQ $+0, (SP)
-	JMP  test11
+	JMP  test14
 
-loop10:
+loop13:
 	// 1 by 10 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -11984,134 +14348,140 @@ loop10:
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
 	VXORPS  Y9, Y9, Y9
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip12
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done15
+	TESTQ   DX, DX
+	JZ      skip16
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry13:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y10
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y10, Y0
-	VFMADD231PS  32(DI), Y10, Y1
-	VFMADD231PS  64(DI), Y10, Y2
-	VFMADD231PS  96(DI), Y10, Y3
-	VFMADD231PS  128(DI), Y10, Y4
-	VFMADD231PS  160(DI), Y10, Y5
-	VFMADD231PS  192(DI), Y10, Y6
-	VFMADD231PS  224(DI), Y10, Y7
-	VFMADD231PS  256(DI), Y10, Y8
-	VFMADD231PS  288(DI), Y10, Y9
-	INCQ         CX
-	JNZ          entry13
+entry17:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y10
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y10, Y0
+	VFMADD231PS  32(R8), Y10, Y1
+	VFMADD231PS  64(R8), Y10, Y2
+	VFMADD231PS  96(R8), Y10, Y3
+	VFMADD231PS  128(R8), Y10, Y4
+	VFMADD231PS  160(R8), Y10, Y5
+	VFMADD231PS  192(R8), Y10, Y6
+	VFMADD231PS  224(R8), Y10, Y7
+	VFMADD231PS  256(R8), Y10, Y8
+	VFMADD231PS  288(R8), Y10, Y9
+	INCQ         DX
+	JNZ          entry17
 
-skip12:
+skip16:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip14
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y10
+	JE      skip18
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y10
 	VMULPS  Y10, Y0, Y0
-	VMOVUPS 32(DX), Y10
+	VMOVUPS 32(BX), Y10
 	VMULPS  Y10, Y1, Y1
-	VMOVUPS 64(DX), Y10
+	VMOVUPS 64(BX), Y10
 	VMULPS  Y10, Y2, Y2
-	VMOVUPS 96(DX), Y10
+	VMOVUPS 96(BX), Y10
 	VMULPS  Y10, Y3, Y3
-	VMOVUPS 128(DX), Y10
+	VMOVUPS 128(BX), Y10
 	VMULPS  Y10, Y4, Y4
-	VMOVUPS 160(DX), Y10
+	VMOVUPS 160(BX), Y10
 	VMULPS  Y10, Y5, Y5
-	VMOVUPS 192(DX), Y10
+	VMOVUPS 192(BX), Y10
 	VMULPS  Y10, Y6, Y6
-	VMOVUPS 224(DX), Y10
+	VMOVUPS 224(BX), Y10
 	VMULPS  Y10, Y7, Y7
-	VMOVUPS 256(DX), Y10
+	VMOVUPS 256(BX), Y10
 	VMULPS  Y10, Y8, Y8
-	VMOVUPS 288(DX), Y10
+	VMOVUPS 288(BX), Y10
 	VMULPS  Y10, Y9, Y9
 
-skip14:
+skip18:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip15
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	VADDPS 64(CX), Y2, Y2
-	VADDPS 96(CX), Y3, Y3
-	VADDPS 128(CX), Y4, Y4
-	VADDPS 160(CX), Y5, Y5
-	VADDPS 192(CX), Y6, Y6
-	VADDPS 224(CX), Y7, Y7
-	VADDPS 256(CX), Y8, Y8
-	VADDPS 288(CX), Y9, Y9
+	JE     skip19
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
+	VADDPS 256(DX), Y8, Y8
+	VADDPS 288(DX), Y9, Y9
 
-skip15:
+skip19:
 	VBROADCASTSS t_Floor+96(FP), Y10
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Y0, Y10, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (DX)
 	VMAXPS       Y1, Y10, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(DX)
 	VMAXPS       Y2, Y10, Y0
-	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      Y0, 64(DX)
 	VMAXPS       Y3, Y10, Y0
-	VMOVUPS      Y0, 96(CX)
+	VMOVUPS      Y0, 96(DX)
 	VMAXPS       Y4, Y10, Y0
-	VMOVUPS      Y0, 128(CX)
+	VMOVUPS      Y0, 128(DX)
 	VMAXPS       Y5, Y10, Y0
-	VMOVUPS      Y0, 160(CX)
+	VMOVUPS      Y0, 160(DX)
 	VMAXPS       Y6, Y10, Y0
-	VMOVUPS      Y0, 192(CX)
+	VMOVUPS      Y0, 192(DX)
 	VMAXPS       Y7, Y10, Y0
-	VMOVUPS      Y0, 224(CX)
+	VMOVUPS      Y0, 224(DX)
 	VMAXPS       Y8, Y10, Y0
-	VMOVUPS      Y0, 256(CX)
+	VMOVUPS      Y0, 256(DX)
 	VMAXPS       Y9, Y10, Y0
-	VMOVUPS      Y0, 288(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Y0, 288(DX)
 
-test11:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop10
+done15:
+	ADDQ $+1, (SP)
+
+test14:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop13
 	ADDQ $+80, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip9:
-	CMPQ CX, $+64
-	JL   skip16
+skip12:
+	CMPQ DX, $+64
+	JL   skip20
 	MOVQ $+0, (SP)
-	JMP  test18
+	JMP  test22
 
-loop17:
+loop21:
 	// 1 by 8 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -12121,122 +14491,128 @@ loop17:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip19
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done23
+	TESTQ   DX, DX
+	JZ      skip24
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry20:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y8
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y8, Y0
-	VFMADD231PS  32(DI), Y8, Y1
-	VFMADD231PS  64(DI), Y8, Y2
-	VFMADD231PS  96(DI), Y8, Y3
-	VFMADD231PS  128(DI), Y8, Y4
-	VFMADD231PS  160(DI), Y8, Y5
-	VFMADD231PS  192(DI), Y8, Y6
-	VFMADD231PS  224(DI), Y8, Y7
-	INCQ         CX
-	JNZ          entry20
+entry25:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y8
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y8, Y0
+	VFMADD231PS  32(R8), Y8, Y1
+	VFMADD231PS  64(R8), Y8, Y2
+	VFMADD231PS  96(R8), Y8, Y3
+	VFMADD231PS  128(R8), Y8, Y4
+	VFMADD231PS  160(R8), Y8, Y5
+	VFMADD231PS  192(R8), Y8, Y6
+	VFMADD231PS  224(R8), Y8, Y7
+	INCQ         DX
+	JNZ          entry25
 
-skip19:
+skip24:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip21
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y8
+	JE      skip26
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y8
 	VMULPS  Y8, Y0, Y0
-	VMOVUPS 32(DX), Y8
+	VMOVUPS 32(BX), Y8
 	VMULPS  Y8, Y1, Y1
-	VMOVUPS 64(DX), Y8
+	VMOVUPS 64(BX), Y8
 	VMULPS  Y8, Y2, Y2
-	VMOVUPS 96(DX), Y8
+	VMOVUPS 96(BX), Y8
 	VMULPS  Y8, Y3, Y3
-	VMOVUPS 128(DX), Y8
+	VMOVUPS 128(BX), Y8
 	VMULPS  Y8, Y4, Y4
-	VMOVUPS 160(DX), Y8
+	VMOVUPS 160(BX), Y8
 	VMULPS  Y8, Y5, Y5
-	VMOVUPS 192(DX), Y8
+	VMOVUPS 192(BX), Y8
 	VMULPS  Y8, Y6, Y6
-	VMOVUPS 224(DX), Y8
+	VMOVUPS 224(BX), Y8
 	VMULPS  Y8, Y7, Y7
 
-skip21:
+skip26:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip22
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	VADDPS 64(CX), Y2, Y2
-	VADDPS 96(CX), Y3, Y3
-	VADDPS 128(CX), Y4, Y4
-	VADDPS 160(CX), Y5, Y5
-	VADDPS 192(CX), Y6, Y6
-	VADDPS 224(CX), Y7, Y7
+	JE     skip27
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
 
-skip22:
+skip27:
 	VBROADCASTSS t_Floor+96(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (DX)
 	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(DX)
 	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      Y0, 64(DX)
 	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, 96(CX)
+	VMOVUPS      Y0, 96(DX)
 	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, 128(CX)
+	VMOVUPS      Y0, 128(DX)
 	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, 160(CX)
+	VMOVUPS      Y0, 160(DX)
 	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, 192(CX)
+	VMOVUPS      Y0, 192(DX)
 	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, 224(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Y0, 224(DX)
 
-test18:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop17
+done23:
+	ADDQ $+1, (SP)
+
+test22:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop21
 	ADDQ $+64, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip16:
-	CMPQ CX, $+48
-	JL   skip23
+skip20:
+	CMPQ DX, $+48
+	JL   skip28
 	MOVQ $+0, (SP)
-	JMP  test25
+	JMP  test30
 
-loop24:
+loop29:
 	// 1 by 6 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -12244,536 +14620,1659 @@ loop24:
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip26
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done31
+	TESTQ   DX, DX
+	JZ      skip32
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry27:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y6
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y6, Y0
-	VFMADD231PS  32(DI), Y6, Y1
-	VFMADD231PS  64(DI), Y6, Y2
-	VFMADD231PS  96(DI), Y6, Y3
-	VFMADD231PS  128(DI), Y6, Y4
-	VFMADD231PS  160(DI), Y6, Y5
-	INCQ         CX
-	JNZ          entry27
+entry33:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y6
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y6, Y0
+	VFMADD231PS  32(R8), Y6, Y1
+	VFMADD231PS  64(R8), Y6, Y2
+	VFMADD231PS  96(R8), Y6, Y3
+	VFMADD231PS  128(R8), Y6, Y4
+	VFMADD231PS  160(R8), Y6, Y5
+	INCQ         DX
+	JNZ          entry33
 
-skip26:
+skip32:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip28
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y6
+	JE      skip34
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y6
 	VMULPS  Y6, Y0, Y0
-	VMOVUPS 32(DX), Y6
+	VMOVUPS 32(BX), Y6
 	VMULPS  Y6, Y1, Y1
-	VMOVUPS 64(DX), Y6
+	VMOVUPS 64(BX), Y6
 	VMULPS  Y6, Y2, Y2
-	VMOVUPS 96(DX), Y6
+	VMOVUPS 96(BX), Y6
 	VMULPS  Y6, Y3, Y3
-	VMOVUPS 128(DX), Y6
+	VMOVUPS 128(BX), Y6
 	VMULPS  Y6, Y4, Y4
-	VMOVUPS 160(DX), Y6
+	VMOVUPS 160(BX), Y6
 	VMULPS  Y6, Y5, Y5
 
-skip28:
+skip34:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip29
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	VADDPS 64(CX), Y2, Y2
-	VADDPS 96(CX), Y3, Y3
-	VADDPS 128(CX), Y4, Y4
-	VADDPS 160(CX), Y5, Y5
+	JE     skip35
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
 
-skip29:
+skip35:
 	VBROADCASTSS t_Floor+96(FP), Y6
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y0, (DX)
 	VMAXPS       Y1, Y6, Y0
-	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      Y0, 32(DX)
 	VMAXPS       Y2, Y6, Y0
-	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      Y0, 64(DX)
 	VMAXPS       Y3, Y6, Y0
-	VMOVUPS      Y0, 96(CX)
+	VMOVUPS      Y0, 96(DX)
 	VMAXPS       Y4, Y6, Y0
-	VMOVUPS      Y0, 128(CX)
+	VMOVUPS      Y0, 128(DX)
 	VMAXPS       Y5, Y6, Y0
-	VMOVUPS      Y0, 160(CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Y0, 160(DX)
 
-test25:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop24
+done31:
+	ADDQ $+1, (SP)
+
+test30:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop29
 	ADDQ $+48, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip23:
-	CMPQ CX, $+32
-	JL   skip30
+skip28:
+	CMPQ DX, $+32
+	JL   skip36
 	MOVQ $+0, (SP)
-	JMP  test32
+	JMP  test38
 
-loop31:
+loop37:
 	// 1 by 4 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip33
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
-
-entry34:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y4
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y4, Y0
-	VFMADD231PS  32(DI), Y4, Y1
-	VFMADD231PS  64(DI), Y4, Y2
-	VFMADD231PS  96(DI), Y4, Y3
-	INCQ         CX
-	JNZ          entry34
-
-skip33:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip35
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y4
-	VMULPS  Y4, Y0, Y0
-	VMOVUPS 32(DX), Y4
-	VMULPS  Y4, Y1, Y1
-	VMOVUPS 64(DX), Y4
-	VMULPS  Y4, Y2, Y2
-	VMOVUPS 96(DX), Y4
-	VMULPS  Y4, Y3, Y3
-
-skip35:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip36
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	VADDPS 64(CX), Y2, Y2
-	VADDPS 96(CX), Y3, Y3
-
-skip36:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, 32(CX)
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, 64(CX)
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, 96(CX)
-	ADDQ         $+1, (SP)
-
-test32:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop31
-	ADDQ $+32, 8(SP)
-	JMP  panel1
-
-skip30:
-	CMPQ CX, $+24
-	JL   skip37
-	MOVQ $+0, (SP)
-	JMP  test39
-
-loop38:
-	// 1 by 3 vectors
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done39
+	TESTQ   DX, DX
 	JZ      skip40
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
 entry41:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y3
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y3, Y0
-	VFMADD231PS  32(DI), Y3, Y1
-	VFMADD231PS  64(DI), Y3, Y2
-	INCQ         CX
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y4
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	VFMADD231PS  64(R8), Y4, Y2
+	VFMADD231PS  96(R8), Y4, Y3
+	INCQ         DX
 	JNZ          entry41
 
 skip40:
 	CMPQ    t_Scale_base+64(FP), $+0
 	JE      skip42
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y3
-	VMULPS  Y3, Y0, Y0
-	VMOVUPS 32(DX), Y3
-	VMULPS  Y3, Y1, Y1
-	VMOVUPS 64(DX), Y3
-	VMULPS  Y3, Y2, Y2
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y4
+	VMULPS  Y4, Y0, Y0
+	VMOVUPS 32(BX), Y4
+	VMULPS  Y4, Y1, Y1
+	VMOVUPS 64(BX), Y4
+	VMULPS  Y4, Y2, Y2
+	VMOVUPS 96(BX), Y4
+	VMULPS  Y4, Y3, Y3
 
 skip42:
 	CMPQ   t_Base_Data_base+32(FP), $+0
 	JE     skip43
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	VADDPS 64(CX), Y2, Y2
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
 
 skip43:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y3, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y1, Y3, Y0
-	VMOVUPS      Y0, 32(CX)
-	VMAXPS       Y2, Y3, Y0
-	VMOVUPS      Y0, 64(CX)
-	ADDQ         $+1, (SP)
+	VBROADCASTSS t_Floor+96(FP), Y4
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y4, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y2, Y4, Y0
+	VMOVUPS      Y0, 64(DX)
+	VMAXPS       Y3, Y4, Y0
+	VMOVUPS      Y0, 96(DX)
 
-test39:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop38
-	ADDQ $+24, 8(SP)
-	JMP  panel1
+done39:
+	ADDQ $+1, (SP)
 
-skip37:
-	CMPQ CX, $+16
+test38:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop37
+	ADDQ $+32, 8(SP)
+	JMP  panel3
+
+skip36:
+	CMPQ DX, $+24
 	JL   skip44
 	MOVQ $+0, (SP)
 	JMP  test46
 
 loop45:
+	// 1 by 3 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done47
+	TESTQ   DX, DX
+	JZ      skip48
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry49:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y3
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y3, Y0
+	VFMADD231PS  32(R8), Y3, Y1
+	VFMADD231PS  64(R8), Y3, Y2
+	INCQ         DX
+	JNZ          entry49
+
+skip48:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip50
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y3
+	VMULPS  Y3, Y0, Y0
+	VMOVUPS 32(BX), Y3
+	VMULPS  Y3, Y1, Y1
+	VMOVUPS 64(BX), Y3
+	VMULPS  Y3, Y2, Y2
+
+skip50:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip51
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+
+skip51:
+	VBROADCASTSS t_Floor+96(FP), Y3
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y3, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y2, Y3, Y0
+	VMOVUPS      Y0, 64(DX)
+
+done47:
+	ADDQ $+1, (SP)
+
+test46:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop45
+	ADDQ $+24, 8(SP)
+	JMP  panel3
+
+skip44:
+	CMPQ DX, $+16
+	JL   skip52
+	MOVQ $+0, (SP)
+	JMP  test54
+
+loop53:
 	// 1 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip47
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done55
+	TESTQ   DX, DX
+	JZ      skip56
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry48:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y2
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y2, Y0
-	VFMADD231PS  32(DI), Y2, Y1
-	INCQ         CX
-	JNZ          entry48
-
-skip47:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip49
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y2
-	VMULPS  Y2, Y0, Y0
-	VMOVUPS 32(DX), Y2
-	VMULPS  Y2, Y1, Y1
-
-skip49:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip50
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-
-skip50:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 32(CX)
-	ADDQ         $+1, (SP)
-
-test46:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop45
-	ADDQ $+16, 8(SP)
-	JMP  panel1
-
-skip44:
-	CMPQ CX, $+8
-	JL   skip51
-	MOVQ $+0, (SP)
-	JMP  test53
-
-loop52:
-	// 1 by 1 vectors
-	VXORPS  Y0, Y0, Y0
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip54
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
-
-entry55:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y1
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VFMADD231PS  (DI), Y1, Y0
-	INCQ         CX
-	JNZ          entry55
-
-skip54:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip56
-	MOVQ    8(SP), CX
-	MOVQ    t_Scale_base+64(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	VMOVUPS (DX), Y1
-	VMULPS  Y1, Y0, Y0
+entry57:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y2, Y0
+	VFMADD231PS  32(R8), Y2, Y1
+	INCQ         DX
+	JNZ          entry57
 
 skip56:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip58
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y2
+	VMULPS  Y2, Y0, Y0
+	VMOVUPS 32(BX), Y2
+	VMULPS  Y2, Y1, Y1
+
+skip58:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip57
-	MOVQ   t_Base_Data_base+32(FP), CX
-	MOVQ   (SP), DX
-	IMULQ  t_Base_Stride+56(FP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   8(SP), DX
-	LEAQ   (CX)(DX*4), CX
-	MOVQ   t_Base_Stride+56(FP), DX
-	VADDPS (CX), Y0, Y0
+	JE     skip59
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
 
-skip57:
+skip59:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y2, Y0
+	VMOVUPS      Y0, 32(DX)
+
+done55:
+	ADDQ $+1, (SP)
+
+test54:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop53
+	ADDQ $+16, 8(SP)
+	JMP  panel3
+
+skip52:
+	CMPQ DX, $+8
+	JL   skip60
+	MOVQ $+0, (SP)
+	JMP  test62
+
+loop61:
+	// 1 by 1 vectors
+	VXORPS  Y0, Y0, Y0
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done63
+	TESTQ   DX, DX
+	JZ      skip64
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry65:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y1
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y1, Y0
+	INCQ         DX
+	JNZ          entry65
+
+skip64:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip66
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y1
+	VMULPS  Y1, Y0, Y0
+
+skip66:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip67
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+
+skip67:
 	VBROADCASTSS t_Floor+96(FP), Y1
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+1, (SP)
+	VMOVUPS      Y0, (DX)
 
-test53:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop52
+done63:
+	ADDQ $+1, (SP)
+
+test62:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop61
 	ADDQ $+8, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip51:
-	CMPQ         CX, $+1
-	JL           skip58
-	SUBQ         $+0, CX
-	MOVQ         $+8, DX
-	CMPQ         CX, DX
-	CMOVQGT      DX, CX
-	VMOVD        CX, X0
+skip60:
+	CMPQ         DX, $+1
+	JL           skip68
+	SUBQ         $+0, DX
+	MOVQ         $+8, BX
+	CMPQ         DX, BX
+	CMOVQGT      BX, DX
+	VMOVD        DX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, (SP)
-	JMP          test60
+	JMP          test70
 
-loop59:
+loop69:
 	// 1 by 1 vectors
 	VXORPS  Y1, Y1, Y1
-	MOVQ    a_Counts_base+136(FP), CX
-	MOVQ    (SP), DX
-	MOVLQSX (CX)(DX*4), CX
-	TESTQ   CX, CX
-	JZ      skip61
-	MOVQ    (SP), DX
-	IMULQ   a_Stride+208(FP), DX
-	ADDQ    CX, DX
-	NEGQ    CX
-	MOVQ    a_Cols_base+160(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    a_Values_base+184(FP), SI
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    b_Data_base+216(FP), DX
-	MOVQ    8(SP), DI
-	LEAQ    (DX)(DI*4), DX
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done71
+	TESTQ   DX, DX
+	JZ      skip72
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
 
-entry62:
-	MOVLQSX      (BX)(CX*4), DI
-	VBROADCASTSS (SI)(CX*4), Y2
-	IMULQ        AX, DI
-	ADDQ         DX, DI
-	VMASKMOVPS   (DI), Y0, Y3
+entry73:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMASKMOVPS   (R8), Y0, Y3
 	VFMADD231PS  Y3, Y2, Y1
-	INCQ         CX
-	JNZ          entry62
+	INCQ         DX
+	JNZ          entry73
 
-skip61:
+skip72:
 	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip63
-	MOVQ       8(SP), CX
-	MOVQ       t_Scale_base+64(FP), DX
-	LEAQ       (DX)(CX*4), DX
-	VMASKMOVPS (DX), Y0, Y2
+	JE         skip74
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMASKMOVPS (BX), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 
-skip63:
+skip74:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip64
-	MOVQ       t_Base_Data_base+32(FP), CX
-	MOVQ       (SP), DX
-	IMULQ      t_Base_Stride+56(FP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       8(SP), DX
-	LEAQ       (CX)(DX*4), CX
-	MOVQ       t_Base_Stride+56(FP), DX
-	VMASKMOVPS (CX), Y0, Y2
+	JE         skip75
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VMASKMOVPS (DX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip64:
+skip75:
 	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         (SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         8(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
 	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	ADDQ         $+1, (SP)
+	VMASKMOVPS   Y1, Y0, (DX)
 
-test60:
-	MOVQ (SP), CX
-	CMPQ CX, a_Counts_len+144(FP)
-	JL   loop59
+done71:
+	ADDQ $+1, (SP)
+
+test70:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop69
 	ADDQ $+8, 8(SP)
-	JMP  panel1
+	JMP  panel3
 
-skip58:
+skip68:
+	VZEROUPPER
+	RET
+
+// func sparseBandsAVX2(t Target, a Lists, b Matrix)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·sparseBandsAVX2(SB), NOSPLIT, $16-248
+	MOVQ b_Stride+240(FP), AX
+	SHLQ $0x02, AX
+	MOVQ $-1, CX
+	MOVQ t_Base_Data_base+32(FP), DX
+	CMPQ DX, t_Out_Data_base+0(FP)
+	JNE  skip1
+	CMPL t_Floor+96(FP), $+0
+	JE   skip2
+	MOVQ $+0, CX
+
+skip2:
+skip1:
+	MOVQ $+0, DX
+	MOVQ DX, (SP)
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+
+panel3:
+	MOVQ t_Width+88(FP), DX
+	SUBQ 8(SP), DX
+	CMPQ DX, $+48
+	JL   skip4
+	MOVQ $+0, (SP)
+	JMP  test6
+
+loop5:
+	// 2 by 6 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done7
+	TESTQ   DX, DX
+	JZ      skip8
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry9:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Y12
+	VBROADCASTSS (BX)(DX*4), Y13
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y6
+	VMOVUPS      32(R8), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y13, Y7
+	VMOVUPS      64(R8), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y8
+	VMOVUPS      96(R8), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y9
+	VMOVUPS      128(R8), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y10
+	VMOVUPS      160(R8), Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y13, Y11
+	INCQ         DX
+	JNZ          entry9
+
+skip8:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip10
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y12
+	VMULPS  Y12, Y0, Y0
+	VMULPS  Y12, Y6, Y6
+	VMOVUPS 32(BX), Y12
+	VMULPS  Y12, Y1, Y1
+	VMULPS  Y12, Y7, Y7
+	VMOVUPS 64(BX), Y12
+	VMULPS  Y12, Y2, Y2
+	VMULPS  Y12, Y8, Y8
+	VMOVUPS 96(BX), Y12
+	VMULPS  Y12, Y3, Y3
+	VMULPS  Y12, Y9, Y9
+	VMOVUPS 128(BX), Y12
+	VMULPS  Y12, Y4, Y4
+	VMULPS  Y12, Y10, Y10
+	VMOVUPS 160(BX), Y12
+	VMULPS  Y12, Y5, Y5
+	VMULPS  Y12, Y11, Y11
+
+skip10:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip11
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	LEAQ   (DX)(BX*4), DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	VADDPS 64(DX), Y8, Y8
+	VADDPS 96(DX), Y9, Y9
+	VADDPS 128(DX), Y10, Y10
+	VADDPS 160(DX), Y11, Y11
+
+skip11:
+	VBROADCASTSS t_Floor+96(FP), Y12
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y12, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y12, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y2, Y12, Y0
+	VMOVUPS      Y0, 64(DX)
+	VMAXPS       Y3, Y12, Y0
+	VMOVUPS      Y0, 96(DX)
+	VMAXPS       Y4, Y12, Y0
+	VMOVUPS      Y0, 128(DX)
+	VMAXPS       Y5, Y12, Y0
+	VMOVUPS      Y0, 160(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Y6, Y12, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y7, Y12, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y8, Y12, Y0
+	VMOVUPS      Y0, 64(DX)
+	VMAXPS       Y9, Y12, Y0
+	VMOVUPS      Y0, 96(DX)
+	VMAXPS       Y10, Y12, Y0
+	VMOVUPS      Y0, 128(DX)
+	VMAXPS       Y11, Y12, Y0
+	VMOVUPS      Y0, 160(DX)
+
+done7:
+	ADDQ $+2, (SP)
+
+test6:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop5
+	JMP  test13
+
+loop12:
+	// 1 by 6 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done14
+	TESTQ   DX, DX
+	JZ      skip15
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry16:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y6
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y6, Y0
+	VFMADD231PS  32(R8), Y6, Y1
+	VFMADD231PS  64(R8), Y6, Y2
+	VFMADD231PS  96(R8), Y6, Y3
+	VFMADD231PS  128(R8), Y6, Y4
+	VFMADD231PS  160(R8), Y6, Y5
+	INCQ         DX
+	JNZ          entry16
+
+skip15:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip17
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y6
+	VMULPS  Y6, Y0, Y0
+	VMOVUPS 32(BX), Y6
+	VMULPS  Y6, Y1, Y1
+	VMOVUPS 64(BX), Y6
+	VMULPS  Y6, Y2, Y2
+	VMOVUPS 96(BX), Y6
+	VMULPS  Y6, Y3, Y3
+	VMOVUPS 128(BX), Y6
+	VMULPS  Y6, Y4, Y4
+	VMOVUPS 160(BX), Y6
+	VMULPS  Y6, Y5, Y5
+
+skip17:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip18
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+
+skip18:
+	VBROADCASTSS t_Floor+96(FP), Y6
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y6, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y2, Y6, Y0
+	VMOVUPS      Y0, 64(DX)
+	VMAXPS       Y3, Y6, Y0
+	VMOVUPS      Y0, 96(DX)
+	VMAXPS       Y4, Y6, Y0
+	VMOVUPS      Y0, 128(DX)
+	VMAXPS       Y5, Y6, Y0
+	VMOVUPS      Y0, 160(DX)
+
+done14:
+	ADDQ $+1, (SP)
+
+test13:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop12
+	ADDQ $+48, 8(SP)
+	JMP  panel3
+
+skip4:
+	CMPQ DX, $+32
+	JL   skip19
+	MOVQ $+0, (SP)
+	JMP  test21
+
+loop20:
+	// 2 by 4 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done22
+	TESTQ   DX, DX
+	JZ      skip23
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry24:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Y8
+	VBROADCASTSS (BX)(DX*4), Y9
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(R8), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      64(R8), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      96(R8), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	INCQ         DX
+	JNZ          entry24
+
+skip23:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip25
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y8
+	VMULPS  Y8, Y0, Y0
+	VMULPS  Y8, Y4, Y4
+	VMOVUPS 32(BX), Y8
+	VMULPS  Y8, Y1, Y1
+	VMULPS  Y8, Y5, Y5
+	VMOVUPS 64(BX), Y8
+	VMULPS  Y8, Y2, Y2
+	VMULPS  Y8, Y6, Y6
+	VMOVUPS 96(BX), Y8
+	VMULPS  Y8, Y3, Y3
+	VMULPS  Y8, Y7, Y7
+
+skip25:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip26
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	LEAQ   (DX)(BX*4), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	VADDPS 64(DX), Y6, Y6
+	VADDPS 96(DX), Y7, Y7
+
+skip26:
+	VBROADCASTSS t_Floor+96(FP), Y8
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y8, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y2, Y8, Y0
+	VMOVUPS      Y0, 64(DX)
+	VMAXPS       Y3, Y8, Y0
+	VMOVUPS      Y0, 96(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Y4, Y8, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y5, Y8, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y6, Y8, Y0
+	VMOVUPS      Y0, 64(DX)
+	VMAXPS       Y7, Y8, Y0
+	VMOVUPS      Y0, 96(DX)
+
+done22:
+	ADDQ $+2, (SP)
+
+test21:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop20
+	JMP  test28
+
+loop27:
+	// 1 by 4 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done29
+	TESTQ   DX, DX
+	JZ      skip30
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry31:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y4
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y4, Y0
+	VFMADD231PS  32(R8), Y4, Y1
+	VFMADD231PS  64(R8), Y4, Y2
+	VFMADD231PS  96(R8), Y4, Y3
+	INCQ         DX
+	JNZ          entry31
+
+skip30:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip32
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y4
+	VMULPS  Y4, Y0, Y0
+	VMOVUPS 32(BX), Y4
+	VMULPS  Y4, Y1, Y1
+	VMOVUPS 64(BX), Y4
+	VMULPS  Y4, Y2, Y2
+	VMOVUPS 96(BX), Y4
+	VMULPS  Y4, Y3, Y3
+
+skip32:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip33
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+
+skip33:
+	VBROADCASTSS t_Floor+96(FP), Y4
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y4, Y0
+	VMOVUPS      Y0, 32(DX)
+	VMAXPS       Y2, Y4, Y0
+	VMOVUPS      Y0, 64(DX)
+	VMAXPS       Y3, Y4, Y0
+	VMOVUPS      Y0, 96(DX)
+
+done29:
+	ADDQ $+1, (SP)
+
+test28:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop27
+	ADDQ $+32, 8(SP)
+	JMP  panel3
+
+skip19:
+	CMPQ DX, $+16
+	JL   skip34
+	MOVQ $+0, (SP)
+	JMP  test36
+
+loop35:
+	// 2 by 2 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done37
+	TESTQ   DX, DX
+	JZ      skip38
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry39:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Y4
+	VBROADCASTSS (BX)(DX*4), Y5
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y2
+	VMOVUPS      32(R8), Y6
+	VFMADD231PS  Y6, Y4, Y1
+	VFMADD231PS  Y6, Y5, Y3
+	INCQ         DX
+	JNZ          entry39
+
+skip38:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip40
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y4
+	VMULPS  Y4, Y0, Y0
+	VMULPS  Y4, Y2, Y2
+	VMOVUPS 32(BX), Y4
+	VMULPS  Y4, Y1, Y1
+	VMULPS  Y4, Y3, Y3
+
+skip40:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip41
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	LEAQ   (DX)(BX*4), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+
+skip41:
+	VBROADCASTSS t_Floor+96(FP), Y4
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y4, Y0
+	VMOVUPS      Y0, 32(DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Y2, Y4, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y3, Y4, Y0
+	VMOVUPS      Y0, 32(DX)
+
+done37:
+	ADDQ $+2, (SP)
+
+test36:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop35
+	JMP  test43
+
+loop42:
+	// 1 by 2 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done44
+	TESTQ   DX, DX
+	JZ      skip45
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry46:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y2, Y0
+	VFMADD231PS  32(R8), Y2, Y1
+	INCQ         DX
+	JNZ          entry46
+
+skip45:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip47
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y2
+	VMULPS  Y2, Y0, Y0
+	VMOVUPS 32(BX), Y2
+	VMULPS  Y2, Y1, Y1
+
+skip47:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip48
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+
+skip48:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y2, Y0
+	VMOVUPS      Y0, 32(DX)
+
+done44:
+	ADDQ $+1, (SP)
+
+test43:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop42
+	ADDQ $+16, 8(SP)
+	JMP  panel3
+
+skip34:
+	CMPQ DX, $+8
+	JL   skip49
+	MOVQ $+0, (SP)
+	JMP  test51
+
+loop50:
+	// 2 by 1 vectors
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done52
+	TESTQ   DX, DX
+	JZ      skip53
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry54:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Y2
+	VBROADCASTSS (BX)(DX*4), Y3
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS      (R8), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	INCQ         DX
+	JNZ          entry54
+
+skip53:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip55
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y2
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y2, Y1, Y1
+
+skip55:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip56
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	LEAQ   (DX)(BX*4), DX
+	VADDPS (DX), Y1, Y1
+
+skip56:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Y1, Y2, Y0
+	VMOVUPS      Y0, (DX)
+
+done52:
+	ADDQ $+2, (SP)
+
+test51:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop50
+	JMP  test58
+
+loop57:
+	// 1 by 1 vectors
+	VXORPS  Y0, Y0, Y0
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done59
+	TESTQ   DX, DX
+	JZ      skip60
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry61:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y1
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Y1, Y0
+	INCQ         DX
+	JNZ          entry61
+
+skip60:
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip62
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y1
+	VMULPS  Y1, Y0, Y0
+
+skip62:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip63
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+
+skip63:
+	VBROADCASTSS t_Floor+96(FP), Y1
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (DX)
+
+done59:
+	ADDQ $+1, (SP)
+
+test58:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop57
+	ADDQ $+8, 8(SP)
+	JMP  panel3
+
+skip49:
+	CMPQ         DX, $+1
+	JL           skip64
+	SUBQ         $+0, DX
+	MOVQ         $+8, BX
+	CMPQ         DX, BX
+	CMOVQGT      BX, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, (SP)
+	JMP          test66
+
+loop65:
+	// 2 by 1 vectors
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done67
+	TESTQ   DX, DX
+	JZ      skip68
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry69:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Y3
+	VBROADCASTSS (BX)(DX*4), Y4
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMASKMOVPS   (R8), Y0, Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VFMADD231PS  Y5, Y4, Y2
+	INCQ         DX
+	JNZ          entry69
+
+skip68:
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip70
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMASKMOVPS (BX), Y0, Y3
+	VMULPS     Y3, Y1, Y1
+	VMULPS     Y3, Y2, Y2
+
+skip70:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip71
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VMASKMOVPS (DX), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+	LEAQ       (DX)(BX*4), DX
+	VMASKMOVPS (DX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip71:
+	VBROADCASTSS t_Floor+96(FP), Y3
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y1, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (DX)
+
+done67:
+	ADDQ $+2, (SP)
+
+test66:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop65
+	JMP  test73
+
+loop72:
+	// 1 by 1 vectors
+	VXORPS  Y1, Y1, Y1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done74
+	TESTQ   DX, DX
+	JZ      skip75
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry76:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMASKMOVPS   (R8), Y0, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	INCQ         DX
+	JNZ          entry76
+
+skip75:
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip77
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMASKMOVPS (BX), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+
+skip77:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip78
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VMASKMOVPS (DX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip78:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (DX)
+
+done74:
+	ADDQ $+1, (SP)
+
+test73:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop72
+	ADDQ $+8, 8(SP)
+	JMP  panel3
+
+skip64:
 	VZEROUPPER
 	RET
 
@@ -13373,19 +16872,22 @@ loop1:
 	IMULQ   dst_Stride+72(FP), CX
 	MOVQ    dst_Cols_base+24(FP), DX
 	LEAQ    (DX)(CX*4), DX
-	MOVQ    dst_Values_base+48(FP), BX
-	LEAQ    (BX)(CX*4), BX
-	MOVQ    src_Data_base+80(FP), CX
-	MOVQ    AX, SI
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    $+0, SI
+	MOVQ    $+0, BX
 	VMOVUPS iotaAVX2<>+0(SB), Y2
-	MOVQ    $+0, DI
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), CX
+	LEAQ    (CX)(SI*4), CX
+	MOVQ    AX, SI
+	SUBQ    $+0, SI
+	MOVQ    src_Data_base+80(FP), DI
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    $+0, SI
 	JMP     test4
 
 loop3:
-	VMOVUPS      (CX)(DI*4), Y3
+	VMOVUPS      (DI)(SI*4), Y3
 	VCMPPS       $0x04, Y0, Y3, Y4
 	LEAQ         orders<>+0(SB), R9
 	VMOVMSKPS    Y4, R8
@@ -13394,43 +16896,43 @@ loop3:
 	VPSRLVD      Y5, Y4, Y4
 	POPCNTL      R8, R8
 	VPERMPS      Y3, Y4, Y3
-	VMOVUPS      Y3, (BX)(SI*4)
+	VMOVUPS      Y3, (CX)(BX*4)
 	VPERMPS      Y2, Y4, Y3
-	VMOVUPS      Y3, (DX)(SI*4)
+	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
-	ADDQ         R8, SI
-	ADDQ         $+8, DI
+	ADDQ         R8, BX
+	ADDQ         $+8, SI
 
 test4:
-	MOVQ         DI, R8
+	MOVQ         SI, R8
 	ADDQ         $+8, R8
 	CMPQ         R8, cols+112(FP)
 	JLE          loop3
 	MOVQ         cols+112(FP), R8
-	SUBQ         DI, R8
+	SUBQ         SI, R8
 	JZ           skip5
 	VMOVD        R8, X3
 	VPBROADCASTD X3, Y3
 	VMOVUPS      iotaAVX2<>+0(SB), Y4
 	VPCMPGTD     Y4, Y3, Y3
-	VMASKMOVPS   (CX)(DI*4), Y3, Y3
+	VMASKMOVPS   (DI)(SI*4), Y3, Y3
 	VCMPPS       $0x04, Y0, Y3, Y4
 	LEAQ         orders<>+0(SB), DI
-	VMOVMSKPS    Y4, CX
-	VBROADCASTSS (DI)(CX*4), Y4
+	VMOVMSKPS    Y4, SI
+	VBROADCASTSS (DI)(SI*4), Y4
 	VMOVUPS      nibblesAVX2<>+0(SB), Y5
 	VPSRLVD      Y5, Y4, Y4
-	POPCNTL      CX, CX
+	POPCNTL      SI, SI
 	VPERMPS      Y3, Y4, Y3
-	VMOVUPS      Y3, (BX)(SI*4)
+	VMOVUPS      Y3, (CX)(BX*4)
 	VPERMPS      Y2, Y4, Y3
-	VMOVUPS      Y3, (DX)(SI*4)
+	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
-	ADDQ         CX, SI
+	ADDQ         SI, BX
 
 skip5:
 	MOVQ dst_Counts_base+0(FP), CX
-	MOVL SI, (CX)(AX*4)
+	MOVL BX, (CX)(AX*4)
 	ADDQ $+1, AX
 
 test2:
@@ -13710,6 +17212,181 @@ DATA nibblesAVX2<>+20(SB)/4, $0x00000014
 DATA nibblesAVX2<>+24(SB)/4, $0x00000018
 DATA nibblesAVX2<>+28(SB)/4, $0x0000001c
 GLOBL nibblesAVX2<>(SB), RODATA|NOPTR, $32
+
+// func compressBandsAVX2(dst Lists, src Matrix, cols int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·compressBandsAVX2(SB), NOSPLIT, $0-120
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS x00000008<>+0(SB), Y1
+	MOVQ         $+0, AX
+	JMP          test2
+
+loop1:
+	MOVQ    AX, CX
+	IMULQ   dst_Stride+72(FP), CX
+	MOVQ    dst_Cols_base+24(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    $+0, BX
+	VMOVUPS iotaAVX2<>+0(SB), Y2
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), DI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), CX
+	LEAQ    (CX)(SI*4), CX
+	MOVQ    AX, SI
+	SUBQ    $+0, SI
+	MOVQ    src_Data_base+80(FP), R8
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    AX, SI
+	SUBQ    $-1, SI
+	MOVQ    src_Data_base+80(FP), R9
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    $+0, SI
+	JMP     test4
+
+loop3:
+	VMOVUPS      (R8)(SI*4), Y3
+	VMOVUPS      (R9)(SI*4), Y4
+	VORPS        Y4, Y3, Y5
+	VCMPPS       $0x04, Y0, Y5, Y5
+	LEAQ         orders<>+0(SB), R11
+	VMOVMSKPS    Y5, R10
+	VBROADCASTSS (R11)(R10*4), Y5
+	VMOVUPS      nibblesAVX2<>+0(SB), Y6
+	VPSRLVD      Y6, Y5, Y5
+	POPCNTL      R10, R10
+	VPERMPS      Y3, Y5, Y3
+	VMOVUPS      Y3, (DI)(BX*4)
+	VPERMPS      Y4, Y5, Y3
+	VMOVUPS      Y3, (CX)(BX*4)
+	VPERMPS      Y2, Y5, Y3
+	VMOVUPS      Y3, (DX)(BX*4)
+	VPADDD       Y1, Y2, Y2
+	ADDQ         R10, BX
+	ADDQ         $+8, SI
+
+test4:
+	MOVQ         SI, R10
+	ADDQ         $+8, R10
+	CMPQ         R10, cols+112(FP)
+	JLE          loop3
+	MOVQ         cols+112(FP), R10
+	SUBQ         SI, R10
+	JZ           skip5
+	VMOVD        R10, X3
+	VPBROADCASTD X3, Y3
+	VMOVUPS      iotaAVX2<>+0(SB), Y4
+	VPCMPGTD     Y4, Y3, Y3
+	VMASKMOVPS   (R8)(SI*4), Y3, Y4
+	VMASKMOVPS   (R9)(SI*4), Y3, Y3
+	VORPS        Y3, Y4, Y5
+	VCMPPS       $0x04, Y0, Y5, Y5
+	LEAQ         orders<>+0(SB), R8
+	VMOVMSKPS    Y5, SI
+	VBROADCASTSS (R8)(SI*4), Y5
+	VMOVUPS      nibblesAVX2<>+0(SB), Y6
+	VPSRLVD      Y6, Y5, Y5
+	POPCNTL      SI, SI
+	VPERMPS      Y4, Y5, Y4
+	VMOVUPS      Y4, (DI)(BX*4)
+	VPERMPS      Y3, Y5, Y3
+	VMOVUPS      Y3, (CX)(BX*4)
+	VPERMPS      Y2, Y5, Y3
+	VMOVUPS      Y3, (DX)(BX*4)
+	VPADDD       Y1, Y2, Y2
+	ADDQ         SI, BX
+
+skip5:
+	MOVQ dst_Counts_base+0(FP), CX
+	MOVL BX, (CX)(AX*4)
+	ADDQ $+2, AX
+
+test2:
+	MOVQ AX, CX
+	ADDQ $+2, CX
+	CMPQ CX, dst_Counts_len+8(FP)
+	JLE  loop1
+	JMP  test7
+
+loop6:
+	MOVQ    AX, CX
+	IMULQ   dst_Stride+72(FP), CX
+	MOVQ    dst_Cols_base+24(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    $+0, BX
+	VMOVUPS iotaAVX2<>+0(SB), Y2
+	MOVQ    CX, SI
+	ADDQ    dst_Stride+72(FP), CX
+	MOVQ    dst_Values_base+48(FP), CX
+	LEAQ    (CX)(SI*4), CX
+	MOVQ    AX, SI
+	SUBQ    $+0, SI
+	MOVQ    src_Data_base+80(FP), DI
+	IMULQ   src_Stride+104(FP), SI
+	LEAQ    (DI)(SI*4), DI
+	MOVQ    $+0, SI
+	JMP     test9
+
+loop8:
+	VMOVUPS      (DI)(SI*4), Y3
+	VCMPPS       $0x04, Y0, Y3, Y4
+	LEAQ         orders<>+0(SB), R9
+	VMOVMSKPS    Y4, R8
+	VBROADCASTSS (R9)(R8*4), Y4
+	VMOVUPS      nibblesAVX2<>+0(SB), Y5
+	VPSRLVD      Y5, Y4, Y4
+	POPCNTL      R8, R8
+	VPERMPS      Y3, Y4, Y3
+	VMOVUPS      Y3, (CX)(BX*4)
+	VPERMPS      Y2, Y4, Y3
+	VMOVUPS      Y3, (DX)(BX*4)
+	VPADDD       Y1, Y2, Y2
+	ADDQ         R8, BX
+	ADDQ         $+8, SI
+
+test9:
+	MOVQ         SI, R8
+	ADDQ         $+8, R8
+	CMPQ         R8, cols+112(FP)
+	JLE          loop8
+	MOVQ         cols+112(FP), R8
+	SUBQ         SI, R8
+	JZ           skip10
+	VMOVD        R8, X3
+	VPBROADCASTD X3, Y3
+	VMOVUPS      iotaAVX2<>+0(SB), Y4
+	VPCMPGTD     Y4, Y3, Y3
+	VMASKMOVPS   (DI)(SI*4), Y3, Y3
+	VCMPPS       $0x04, Y0, Y3, Y4
+	LEAQ         orders<>+0(SB), DI
+	VMOVMSKPS    Y4, SI
+	VBROADCASTSS (DI)(SI*4), Y4
+	VMOVUPS      nibblesAVX2<>+0(SB), Y5
+	VPSRLVD      Y5, Y4, Y4
+	POPCNTL      SI, SI
+	VPERMPS      Y3, Y4, Y3
+	VMOVUPS      Y3, (CX)(BX*4)
+	VPERMPS      Y2, Y4, Y3
+	VMOVUPS      Y3, (DX)(BX*4)
+	VPADDD       Y1, Y2, Y2
+	ADDQ         SI, BX
+
+skip10:
+	MOVQ dst_Counts_base+0(FP), CX
+	MOVL BX, (CX)(AX*4)
+	ADDQ $+1, AX
+
+test7:
+	MOVQ AX, CX
+	CMPQ CX, dst_Counts_len+8(FP)
+	JL   loop6
+	VZEROUPPER
+	RET
 
 // func interleaveAVX2(dst []float32, x []float32, right int, down int)
 // Requires: AVX, AVX2

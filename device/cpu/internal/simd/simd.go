@@ -29,6 +29,11 @@ type Set struct {
 	Interleave func(dst, x []float32, right, down int)
 	Prefetch   func(data []byte)
 
+	// This pair does together what Compress and Sparse do. The assembly gives each few neighbouring rows one
+	// list, of the columns where any is not zero, which is quicker if they have their zeros in the same places.
+	CompressBands func(dst Lists, src Matrix, cols int)
+	SparseBands   func(t Target, a Lists, b Matrix)
+
 	Unary    [device.Sqrt + 1]func(dst, x []float32)
 	Binary   [device.TanhGrad + 1]func(dst, a, b []float32)
 	Softplus func(dst, x []float32)
@@ -57,7 +62,7 @@ var portable = Set{
 	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Widen: affine[byte], Dropout: dropout,
 	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample, Transform: transform,
 	Update: [...]func(State, []float32, Step){sgd, momentum, adam, adam},
-	Spin:   spin,
+	Spin:   spin, SparseBands: sparse, CompressBands: compress,
 }
 
 // Matrix is a matrix whose row i starts at Data[i·Stride]. A Stride of 0 repeats one row.

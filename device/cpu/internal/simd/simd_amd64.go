@@ -27,8 +27,9 @@ var avx512 = Set{
 	},
 	Softplus: softplusAVX512, Affine: affineAVX512, Widen: widenAVX512, Dropout: dropoutAVX512,
 	Softmax: softmaxAVX512, Pool: poolAVX512, Unpool: unpoolAVX512, Sample: sampleAVX512, Transform: transformAVX512,
-	Update: [...]func(State, []float32, Step){sgdAVX512, momentumAVX512, adamAVX512, adamAVX512},
-	Spin:   spinAVX512,
+	Update:      [...]func(State, []float32, Step){sgdAVX512, momentumAVX512, adamAVX512, adamAVX512},
+	Spin:        spinAVX512,
+	SparseBands: sparseBandsAVX512, CompressBands: compressBandsAVX512,
 }
 
 var avx2 = Set{
@@ -45,6 +46,7 @@ var avx2 = Set{
 	},
 	Softplus: softplusAVX2, Affine: affineAVX2, Widen: widenAVX2, Dropout: dropoutAVX2,
 	Softmax: softmaxAVX2, Pool: poolAVX2, Unpool: unpoolAVX2, Sample: sampleAVX2, Transform: transformAVX2,
-	Update: [...]func(State, []float32, Step){sgdAVX2, momentumAVX2, adamAVX2, adamAVX2},
-	Spin:   spinAVX2,
+	Update:      [...]func(State, []float32, Step){sgdAVX2, momentumAVX2, adamAVX2, adamAVX2},
+	Spin:        spinAVX2,
+	SparseBands: sparseBandsAVX2, CompressBands: compressBandsAVX2,
 }

@@ -106,7 +106,7 @@ var trials = map[string]func(k *Set, r *trial){
 		k.Pooled(r.target(rows, cols), r.table(rows, depth), b, r.ints(len(b.Data), 4))
 	},
 	"compress and sparse": func(k *Set, r *trial) {
-		rows, cols, depth := r.size(5), r.size(400), r.size(40)
+		rows, cols, depth := r.size(9), r.size(400), r.size(40)
 		stride := depth + ListSlack
 		lists := Lists{make([]int32, rows), make([]int32, rows*stride), make([]float32, rows*stride), stride}
 		k.Compress(lists, Matrix{r.coarse(rows * depth), depth}, depth)
@@ -114,6 +114,8 @@ var trials = map[string]func(k *Set, r *trial){
 			counts[i] = float32(lists.Counts[i])
 		}
 		k.Sparse(r.target(rows, cols), lists, r.matrix(depth, cols))
+		k.CompressBands(lists, Matrix{r.coarse(rows * depth), depth}, depth)
+		k.SparseBands(r.target(rows, cols), lists, r.matrix(depth, cols))
 	},
 	"dots": func(k *Set, r *trial) {
 		rows, cols, depth := r.size(14), r.size(14), r.size(60)

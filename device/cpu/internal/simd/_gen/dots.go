@@ -9,10 +9,7 @@ import (
 const dotCols = 4
 
 func (v isa) dots() {
-	heights := []int{5, 4, 2, 1}
-	if v == avx2 {
-		heights = []int{2, 1}
-	}
+	tallest := map[isa]int{avx512: 5, avx2: 2}[v]
 	row, col, top := spill(number(0)), spill(number(0)), label("cols")
 	place(top)
 	left := minus(arg("cols"), col)
@@ -30,7 +27,7 @@ func (v isa) dots() {
 		CMOVQGT(whole, left)
 		kept := v.first(left)
 		MOVQ(I32(0), row)
-		for _, height := range heights {
+		for _, height := range heights(tallest) {
 			strides(row, arg("rows"), height, func() { v.dotTile(height, row, col, b, kept) })
 		}
 		ADDQ(I32(dotCols), col)

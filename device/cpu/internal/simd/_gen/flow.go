@@ -23,7 +23,7 @@ type gp = reg.GPVirtual
 // kernel emits the function that equals the Go function name.
 func (v isa) kernel(name, signature string, body func()) {
 	TEXT(name+v.name, NOSPLIT, signature)
-	Doc(fmt.Sprintf("%s%s equals %s.", name, v.name, name))
+	Doc(fmt.Sprintf("%s%s is the %s form of %s.", name, v.name, v.name, name))
 	labels = 0
 	body()
 	VZEROUPPER()

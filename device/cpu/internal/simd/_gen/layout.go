@@ -10,7 +10,8 @@ import (
 func (v isa) layouts() {
 	v.kernel("copyMatrix", "func(dst, src Matrix, rows, cols int)", v.copyMatrix)
 	v.kernel("transpose", "func(dst, src Matrix, rows, cols int)", v.transpose)
-	v.kernel("compress", "func(dst Lists, src Matrix, cols int)", v.compress)
+	v.kernel("compress", "func(dst Lists, src Matrix, cols int)", func() { v.compress(1) })
+	v.kernel("compressBands", "func(dst Lists, src Matrix, cols int)", func() { v.compress(v.band()) })
 	v.kernel("interleave", "func(dst, x []float32, right, down int)", v.interleave)
 }
 
@@ -109,22 +110,32 @@ func advance(p gp, step Op) gp {
 	return old
 }
 
-func (v isa) compress() {
-	zero, step := v.zero(), v.bits(uint32(v.lanes))
-	count(length("dst.Counts"), func(i gp) {
-		start := times(i, arg("dst.Stride"))
-		cols, values := pointer(base("dst.Cols"), start), pointer(base("dst.Values"), start)
-		src, n, index := corner("src", i, nil), number(0), v.iota()
-		v.sweep(arg("cols"), func(j gp, m mask) {
-			x := v.load(at(src, j), m)
-			squeeze, kept := v.squeezer(v.compare(x, notEqual, zero))
-			v.store(squeeze(x), at(values, n), nil)
-			v.store(squeeze(index), at(cols, n), nil)
-			VPADDD(step, index, index)
-			ADDQ(kept, n)
+// compress makes bands of the rows as cover does.
+func (v isa) compress(band int) {
+	zero, step, i := v.zero(), v.bits(uint32(v.lanes)), number(0)
+	for _, height := range heights(band) {
+		strides(i, length("dst.Counts"), height, func() {
+			start := times(i, arg("dst.Stride"))
+			cols, n, index := pointer(base("dst.Cols"), start), number(0), v.iota()
+			values := collect(height, func(int) gp { return pointer(base("dst.Values"), advance(start, arg("dst.Stride"))) })
+			src := collect(height, func(r int) gp { return corner("src", minus(i, I8(-r)), nil) })
+			v.sweep(arg("cols"), func(j gp, m mask) {
+				x := collect(height, func(r int) vec { return v.load(at(src[r], j), m) })
+				either := x[0]
+				for _, other := range x[1:] {
+					either = op2(v, VORPS, either, other)
+				}
+				squeeze, kept := v.squeezer(v.compare(either, notEqual, zero))
+				for r := range x {
+					v.store(squeeze(x[r]), at(values[r], n), nil)
+				}
+				v.store(squeeze(index), at(cols, n), nil)
+				VPADDD(step, index, index)
+				ADDQ(kept, n)
+			})
+			MOVL(n.As32(), at(get(base("dst.Counts")), i))
 		})
-		MOVL(n.As32(), at(get(base("dst.Counts")), i))
-	})
+	}
 }
 
 // squeezer gives a function that moves the selected lanes to the front, and the number of them.

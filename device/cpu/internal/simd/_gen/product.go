@@ -11,30 +11,41 @@ import (
 type tile struct{ rows, vectors int }
 
 // tiles lists each product's shapes, the widest first.
-type tiles struct{ dense, pooled, sparse []tile }
+type tiles struct{ dense, pooled, sparse, banded []tile }
+
+// band is the number of rows that share a list in sparseBands.
+func (v isa) band() int { return map[isa]int{avx512: 3, avx2: 2}[v] }
+
+// heights lists those of the tiles that cover any number of rows, given the tallest.
+func heights(tallest int) []int {
+	return slices.Compact([]int{tallest, min(tallest, 4), min(tallest, 2), 1})
+}
 
 func (v isa) tiles() tiles {
-	oneRow := func(widths ...int) []tile {
-		return collect(len(widths), func(i int) tile { return tile{1, widths[i]} })
+	high := func(rows int, widths ...int) []tile {
+		return collect(len(widths), func(i int) tile { return tile{rows, widths[i]} })
 	}
 	if v == avx512 {
 		return tiles{
 			dense:  []tile{{6, 4}, {8, 3}, {8, 2}, {8, 1}},
 			pooled: []tile{{8, 2}, {8, 1}},
-			sparse: oneRow(16, 12, 10, 8, 7, 6, 5, 4, 3, 2, 1),
+			sparse: high(1, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1),
+			banded: high(v.band(), 8, 6, 4, 2, 1),
 		}
 	}
 	return tiles{
 		dense:  []tile{{6, 2}, {8, 1}},
 		pooled: []tile{{4, 2}, {8, 1}},
-		sparse: oneRow(12, 10, 8, 6, 4, 3, 2, 1),
+		sparse: high(1, 12, 10, 8, 6, 4, 3, 2, 1),
+		banded: high(v.band(), 6, 4, 2, 1),
 	}
 }
 
 func (v isa) products() {
 	v.kernel("dense", "func(t Target, a Table, b Matrix)", v.dense)
 	v.kernel("pooled", "func(t Target, a Table, b Matrix, choices []int32)", v.pooled)
-	v.kernel("sparse", "func(t Target, a Lists, b Matrix)", v.sparse)
+	v.kernel("sparse", "func(t Target, a Lists, b Matrix)", func() { v.sparse(v.tiles().sparse) })
+	v.kernel("sparseBands", "func(t Target, a Lists, b Matrix)", func() { v.sparse(v.tiles().banded) })
 	v.kernel("dots", "func(out, a, b Matrix, rows, cols, depth int)", v.dots)
 	v.kernel("spin", "func(rounds int) int", v.spin)
 }
@@ -43,7 +54,8 @@ func (v isa) products() {
 type site struct {
 	tile
 	row, col Mem
-	last     mask // for the last vector of each row
+	last     mask     // for the last vector of each row
+	done     LabelRef // past the storing of the sums
 }
 
 // mask is that of vector j of a row.
@@ -77,12 +89,14 @@ func (v isa) cover(shapes []tile, rows Mem, multiply func(s site, sums [][]vec))
 				s.last = v.first(n)
 			}
 			MOVQ(I32(0), row)
-			for _, s.rows = range slices.Compact([]int{shape.rows, min(shape.rows, 4), min(shape.rows, 2), 1}) {
+			for _, s.rows = range heights(shape.rows) {
 				strides(row, rows, s.rows, func() {
 					Commentf("%d by %d vectors", s.rows, s.vectors)
 					sums := collect(s.rows, func(int) []vec { return collect(s.vectors, func(int) vec { return v.zero() }) })
+					s.done = label("done")
 					multiply(s, sums)
 					v.put(s, sums)
+					place(s.done)
 				})
 			}
 			ADDQ(I32(shape.vectors*v.lanes), col)
@@ -205,24 +219,44 @@ func (v isa) pooled() {
 	})
 }
 
-func (v isa) sparse() {
+func (v isa) sparse(shapes []tile) {
 	stride := inBytes(arg("b.Stride"))
-	v.cover(v.tiles().sparse, length("a.Counts"), func(s site, sums [][]vec) {
+
+	// An empty list that only adds to Out leaves its memory alone. Then idle is 0, and else no list's length.
+	idle := number(-1)
+	CMPQ(get(base("t.Base.Data")), base("t.Out.Data"))
+	unless(JNE, func() {
+		CMPL(arg("t.Floor"), I8(0))
+		unless(JE, func() { MOVQ(I32(0), idle) })
+	})
+
+	v.cover(shapes, length("a.Counts"), func(s site, sums [][]vec) {
 		n := get32(at(get(base("a.Counts")), get(s.row)))
+		CMPQ(n, idle)
+		JE(s.done)
 		TESTQ(n, n)
 		unless(JZ, func() {
 			// The index runs up to zero from the lists' ends.
 			end := times(s.row, arg("a.Stride"))
 			ADDQ(n, end)
 			NEGQ(n)
-			cols, values, b := pointer(base("a.Cols"), end), pointer(base("a.Values"), end), corner("b", nil, s.col)
+			cols, b := pointer(base("a.Cols"), end), corner("b", nil, s.col)
+			values := collect(s.rows, func(int) gp { return pointer(base("a.Values"), advance(end, arg("a.Stride"))) })
 			top := label("entry")
 			place(top)
-			row, x := get32(at(cols, n)), v.splat(at(values, n))
+			row, x := get32(at(cols, n)), collect(s.rows, func(i int) vec { return v.splat(at(values[i], n)) })
 			IMULQ(stride, row)
 			ADDQ(b, row)
-			for j, sum := range sums[0] {
-				accumulate(sum, x, v.operand(Mem{Base: row, Disp: j * v.bytes()}, s.mask(j)))
+			for j := range s.vectors {
+				place := Mem{Base: row, Disp: j * v.bytes()}
+				if s.rows == 1 {
+					accumulate(sums[0][j], x[0], v.operand(place, s.mask(j)))
+					continue
+				}
+				y := v.load(place, s.mask(j))
+				for i := range x {
+					accumulate(sums[i][j], x[i], y)
+				}
 			}
 			INCQ(n)
 			JNZ(top)
