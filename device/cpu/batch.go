@@ -34,12 +34,12 @@ func (d *source) read(dst simd.Matrix, rows []int32, from, to int, part slice) {
 		}
 		return
 	}
-	const distance = 6 << 10
+	const distance, head = 6 << 10, 1 << 10 // the processor finds the rest of a long row by itself
 	length := part.inputs * d.size
 	stored := func(i int) []byte { return d.data[(int(rows[i])*d.Width+part.first)*d.size:][:length] }
 	fetch := func(i int) {
 		if i < len(rows) {
-			d.kernels.Prefetch(stored(i)[:min(length, distance)])
+			d.kernels.Prefetch(stored(i)[:min(length, head)])
 		}
 	}
 	lead := min(divUp(distance, length), 32)

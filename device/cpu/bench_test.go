@@ -9,14 +9,13 @@ import (
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/mnist"
-	"github.com/kiln/kiln/train/graph"
 )
 
 const (
 	mlp  = "dense:256 relu dense:128 relu"
 	cnn  = "conv:32x5 relu pool:2 conv:64x5 relu pool:2 dense:1024 relu"
-	lean = "valid:24x5 pool:2 relu valid:32x3 pool:2 relu dense:256 relu"
-	deep = "conv:32x3 relu conv:32x3 relu pool:2 conv:64x3 relu conv:64x3 relu pool:2 dense:128 relu dropout:30"
+	lean = "valid:16x5 pool:2 relu valid:32x5 pool:2 relu dense:256 relu"
+	deep = "conv:32x5 relu pool:2 conv:64x3 relu conv:64x3 relu pool:2 dense:256 relu dropout:25"
 )
 
 var digits = []int{28, 28, 1}
@@ -29,10 +28,10 @@ var workloads = []struct {
 	{"softmax", net{input: digits, classes: 10, batch: 100, rate: 0.5}},
 	{"mlp", net{input: digits, layers: mlp, classes: 10, batch: 100, rule: device.Adam, rate: 1e-3}},
 	{"cnn", net{input: digits, layers: cnn + " dropout:50", classes: 10, batch: 50, rule: device.Adam, rate: 1e-4}},
-	{"probe", net{input: []int{1024}, classes: 1000, batch: 1024, rate: 0.5, rows: 10_000}},
+	{"probe", net{input: []int{1024}, classes: 1000, batch: 1024, rate: 0.5, rows: 50_000}},
 	{"sweep", net{input: digits, classes: 10, batch: 100, models: 64}},
-	{"lean", net{input: digits, layers: lean, classes: 10, batch: 256, rule: device.Adam, rate: 3e-3, warp: &graph.Warp{Shift: 1}}},
-	{"deep", net{input: digits, layers: deep, classes: 10, batch: 64, rule: device.AdamW, rate: 1e-3}},
+	{"lean", net{input: digits, layers: lean, classes: 10, batch: 128, rule: device.Adam, rate: 3e-3}},
+	{"deep", net{input: digits, layers: deep, classes: 10, batch: 128, rule: device.AdamW, rate: 1e-3, warp: turn}},
 	{"colour", net{
 		input: []int{32, 32, 3}, layers: "conv:32x3 relu pool:2 conv:64x3 relu pool:2 dense:128 relu",
 		classes: 10, batch: 64, rule: device.Adam, rate: 1e-4, rows: 2000,
