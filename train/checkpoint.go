@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -84,6 +86,18 @@ func Resume(ctx context.Context, from *Checkpoint, splits data.Splits, options O
 
 func fingerprint(splits data.Splits) string {
 	return splits.Train.Fingerprint() + "/" + splits.Validation.Fingerprint()
+}
+
+// checkWritable finds a checkpoint that could never be saved before there is anything to lose.
+func checkWritable(checkpoint string) error {
+	if checkpoint == "" {
+		return nil
+	}
+	probe, err := os.CreateTemp(filepath.Dir(checkpoint), "."+filepath.Base(checkpoint))
+	if err != nil {
+		return fmt.Errorf("cannot save a checkpoint at %s: %w", checkpoint, err)
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
 // saver paces a trainer's checkpoints.
@@ -171,22 +185,21 @@ func (t *trainer) restore(from *Checkpoint) error {
 	m.recipe, m.totals = t.recipe, device.Totals{Loss: from.progress.Loss, Rows: int64(from.Step * t.recipe.Batch)}
 	t.done, t.seconds, t.saver.fingerprint = from.Step, from.progress.Seconds, from.progress.Data
 
-	extras, moments := model.Model{Weights: from.tensors}, t.moments()
-	if m.Best.Step != 0 {
-		moments[bestSuffix] = nil
-	}
-	for suffix, variables := range moments {
-		for i, l := range t.net.layouts {
-			values, err := extras.Values(model.Parameter{Name: l.Name + suffix, Shape: l.Shape})
-			if err != nil {
-				return fmt.Errorf("the checkpoint is damaged: %w", err)
-			}
-			if suffix == bestSuffix {
-				m.best = append(m.best, l.tensor(values))
-			} else if err := t.session.Write(variables[i], device.Bytes(l.toDevice(values))); err != nil {
-				return err
-			}
+	extras := &model.Model{Weights: from.tensors}
+	for suffix, variables := range t.moments() {
+		if err := t.net.write(t.session, variables, extras, suffix); err != nil {
+			return fmt.Errorf("restoring the checkpoint: %w", err)
 		}
+	}
+	for _, l := range t.net.layouts {
+		if m.Best.Step == 0 {
+			break
+		}
+		values, err := extras.Values(model.Parameter{Name: l.Name + bestSuffix, Shape: l.Shape})
+		if err != nil {
+			return fmt.Errorf("restoring the checkpoint: %w", err)
+		}
+		m.best = append(m.best, tensorOf(l.Parameter, values))
 	}
 	return cmp.Or(
 		t.session.Write(t.step.counter, device.Bytes([]int64{int64(t.done)})),

@@ -93,6 +93,9 @@ func TestResumeRefusesChangedData(t *testing.T) {
 
 func TestACheckpointThatCannotBeSavedEndsNothing(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "run")
+	_, err := train.Fit(t.Context(), fewDigits(t), train.Recipe{}, train.Options{Checkpoint: filepath.Join(folder, "checkpoint")})
+	require.ErrorContains(t, err, "cannot save a checkpoint", "unless that is plain from the start")
+
 	require.NoError(t, os.Mkdir(folder, 0o777))
 	var notes []string
 	result := fit(t, fewDigits(t), train.Recipe{Steps: 12}, train.Options{

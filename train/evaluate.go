@@ -18,27 +18,31 @@ const maxMistakes = 24
 // Evaluate scores a model on labelled rows that have its encoding and classes. Of the options it heeds
 // Device, which here is the CPU unless set, and Unfused.
 func Evaluate(ctx context.Context, m *model.Model, rows *data.Dataset, options Options) (*model.Evaluation, error) {
-	if err := cmp.Or(m.Validate(), checkData(rows, m)); err != nil {
-		return nil, err
-	}
-	if options.Device == nil {
-		dev, err := Open("cpu", OpenOptions{})
-		if err != nil {
-			return nil, err
-		}
-		defer dev.Close()
-		options.Device = dev
-	}
-	n, err := newNet(m, 1)
+	stages, err := trained(m)
 	if err != nil {
 		return nil, err
 	}
-	j, err := newJob(options, workBytes(n.stages, 1, 1)/3, rows)
+	if err := checkData(rows, m); err != nil {
+		return nil, err
+	}
+	j, err := newJob(options, "cpu", 8*int64(stages.Count()), rows)
 	if err != nil {
 		return nil, err
 	}
 	defer j.close()
+	n, err := newNet(j.session, m, 1)
+	if err != nil {
+		return nil, err
+	}
 	return j.evaluate(ctx, m, n, rows)
+}
+
+// trained gives the stages of a model that has its weights.
+func trained(m *model.Model) (model.Stages, error) {
+	if m == nil || m.Weights == nil {
+		return nil, errors.New("the model is nil or has no weights")
+	}
+	return m.Stages()
 }
 
 // checkData makes sure that a model can read a data set, which may have been put together by hand.

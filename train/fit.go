@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -85,10 +86,10 @@ func Fit(ctx context.Context, splits data.Splits, recipe Recipe, options Options
 // fit runs a resolved recipe, from its start or from a checkpoint.
 func fit(ctx context.Context, splits data.Splits, recipe Recipe, options Options, from *Checkpoint) (*Result, error) {
 	_, stages, err := recipe.blueprint(splits.Train)
-	if err != nil {
+	if err := cmp.Or(err, checkWritable(options.Checkpoint)); err != nil {
 		return nil, err
 	}
-	j, err := newJob(options, workBytes(stages, 1, recipe.Batch), splits.Train, splits.Validation, splits.Test)
+	j, err := newJob(options, "auto", workBytes(stages, 1, recipe.Batch), splits.Train, splits.Validation, splits.Test)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func fit(ctx context.Context, splits data.Splits, recipe Recipe, options Options
 
 // assess evaluates a finished model in detail. It is past interrupting, since the model would be lost.
 func (j *job) assess(ctx context.Context, result *Result, splits data.Splits) error {
-	n, err := newNet(result.Model, 1)
+	n, err := newNet(j.session, result.Model, 1)
 	if err != nil {
 		return err
 	}

@@ -186,6 +186,21 @@ func TestALossThatIsNotFiniteEndsTheRun(t *testing.T) {
 	assert.Greater(t, huge.Test.Loss, 1e15, "a large loss is no error")
 }
 
+func TestAWildValidationRowIsNotTakenForDivergence(t *testing.T) {
+	splits := clusters(t, 80, 4, 0.1, 1, 1)
+	copy(splits.Validation.Features, []float32{3e38, -3e38, 3e38, -3e38, -3e38, 3e38, -3e38, 3e38})
+	copy(splits.Validation.Labels, []int32{0, 0})
+	var notes []string
+	recipe := train.Recipe{Steps: 30, Optimizer: train.Adam, Rate: 0.5}
+	result := fit(t, splits, recipe, train.Options{Note: func(note string) { notes = append(notes, note) }})
+	assert.GreaterOrEqual(t, result.Validation.Correct, result.Validation.Rows-2)
+	assert.Equal(t, []string{"the validation loss is not finite: one of those rows holds a value far beyond any in training"}, notes)
+
+	recipe.Patience = new(20)
+	_, err := train.Fit(t.Context(), splits, recipe, train.Options{Device: openBackEnd(t)})
+	assert.ErrorContains(t, err, "cannot stop early")
+}
+
 func TestBalancedWeightsFindTheRareClass(t *testing.T) {
 	splits := clusters(t, 1200, 2, 1, 19, 1)
 	recall := func(balanced bool) float64 {

@@ -80,8 +80,8 @@ func (r Recipe) initialise(m *model.Model, stages model.Stages) error {
 		for j := range weights {
 			weights[j] = key.Signed(uint32(j)) * limit
 		}
-		m.Weights[s.Weight.Name] = layout{Parameter: s.Weight}.tensor(weights)
-		m.Weights[s.Bias.Name] = layout{Parameter: s.Bias}.tensor(make([]float32, s.Size))
+		m.Weights[s.Weight.Name] = tensorOf(s.Weight, weights)
+		m.Weights[s.Bias.Name] = tensorOf(s.Bias, make([]float32, s.Size))
 	}
 	return nil
 }

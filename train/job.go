@@ -25,12 +25,13 @@ type resident struct {
 	rows, labels *graph.Node
 }
 
-// newJob finds room for the data sets, some of which may be nil, and for workBytes more.
-func newJob(options Options, workBytes int64, sets ...*data.Dataset) (*job, error) {
+// newJob finds room for the data sets, some of which may be nil, and for workBytes more. Unless the
+// options give a device, it opens the usual one.
+func newJob(options Options, usual string, workBytes int64, sets ...*data.Dataset) (*job, error) {
 	j, dev := &job{resident: map[*data.Dataset]resident{}}, options.Device
 	if dev == nil {
 		var err error
-		if dev, err = Open("auto", OpenOptions{Note: options.Note}); err != nil {
+		if dev, err = Open(usual, OpenOptions{Note: options.Note}); err != nil {
 			return nil, err
 		}
 		j.opened = append(j.opened, dev)
@@ -60,11 +61,13 @@ func newJob(options Options, workBytes int64, sets ...*data.Dataset) (*job, erro
 	return j, nil
 }
 
-func (j *job) close() {
+func (j *job) close() (err error) {
 	j.session.Close()
 	for _, dev := range j.opened {
-		dev.Close()
+		err = errors.Join(err, dev.Close())
 	}
+	j.opened = nil
+	return err
 }
 
 func (j *job) onHost() bool { return j.info.Threads > 0 }

@@ -3,6 +3,7 @@ package train
 import (
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/train/internal/memory"
 	"github.com/kiln/kiln/train/model"
 )
 
@@ -32,35 +33,48 @@ func layoutsOf(stages model.Stages, models int) (layouts []layout) {
 
 // toDevice gives every model the same values.
 func (l layout) toDevice(values []float32) []float32 {
-	out := make([]float32, len(values)*l.models)
+	out, inputs := memory.Large[float32](len(values)*l.models), l.places*l.channels
 	for member := range l.models {
-		l.each(member, func(inModel, onDevice int) { out[onDevice] = values[inModel] })
+		l.eachRun(out, member, func(run []float32, at int) {
+			for i := range run {
+				run[i] = values[at+i*inputs]
+			}
+		})
 	}
 	return out
 }
 
 // fromDevice takes out one model's values.
 func (l layout) fromDevice(values []float32, member int) *tensor.Dense {
-	out := make([]float32, len(values)/l.models)
-	l.each(member, func(inModel, onDevice int) { out[inModel] = values[onDevice] })
-	return l.tensor(out)
+	out, inputs := memory.Large[float32](len(values)/l.models), l.places*l.channels
+	l.eachRun(values, member, func(run []float32, at int) {
+		for i, v := range run {
+			out[at+i*inputs] = v
+		}
+	})
+	return tensorOf(l.Parameter, out)
 }
 
-func (l layout) tensor(values []float32) *tensor.Dense {
-	return tensor.New(tensor.WithShape(l.Shape...), tensor.WithBacking(values))
-}
-
-// each visits every element of one model, a cache line of outputs at a time.
-func (l layout) each(member int, visit func(inModel, onDevice int)) {
+// eachRun visits one model's weights on the device, a cache line of outputs at a time, with the place of
+// the first of them in the model's form.
+func (l layout) eachRun(onDevice []float32, member int, visit func(run []float32, at int)) {
 	const line = 16
-	for first := 0; first < l.outputs; first += line {
-		for c := range l.channels {
-			for p := range l.places {
-				row := ((p*l.channels+c)*l.models + member) * l.outputs
-				for o := first; o < min(first+line, l.outputs); o++ {
-					visit((o*l.channels+c)*l.places+p, row+o)
-				}
+	inputs := l.places * l.channels
+	var rows [4 * line]int // a block of inputs at a time, so that both sides stay in the cache
+	for from := 0; from < inputs; from += len(rows) {
+		block := rows[:min(len(rows), inputs-from)]
+		for i := range block {
+			c, p := (from+i)/l.places, (from+i)%l.places
+			block[i] = ((p*l.channels+c)*l.models + member) * l.outputs
+		}
+		for first := 0; first < l.outputs; first += line {
+			for i, row := range block {
+				visit(onDevice[row+first:row+min(first+line, l.outputs)], first*inputs+from+i)
 			}
 		}
 	}
+}
+
+func tensorOf(p model.Parameter, values []float32) *tensor.Dense {
+	return tensor.New(tensor.WithShape(p.Shape...), tensor.WithBacking(values))
 }

@@ -1,8 +1,7 @@
 package train
 
 import (
-	"gorgonia.org/tensor"
-
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/graph"
 	"github.com/kiln/kiln/train/model"
 )
@@ -16,26 +15,35 @@ type net struct {
 	variables []*graph.Node // one for each layout
 }
 
-// newNet makes variables for some copies of a model, which start from its weights, or as zeros if it has none.
-func newNet(m *model.Model, copies int) (*net, error) {
+// newNet gives a session variables for some copies of a model. They start from its weights, or as zeros
+// if it has none.
+func newNet(session *graph.Session, m *model.Model, copies int) (*net, error) {
 	stages, err := m.Stages()
 	if err != nil {
 		return nil, err
 	}
 	n := &net{stages: stages, sigmoid: m.Sigmoid, models: copies, layouts: layoutsOf(stages, copies)}
 	for _, l := range n.layouts {
-		if m.Weights == nil {
-			n.variables = append(n.variables, graph.Zeros(l.Name, l.onDevice...))
-			continue
-		}
-		values, err := m.Values(l.Parameter)
-		if err != nil {
-			return nil, err
-		}
-		initial := tensor.New(tensor.WithShape(l.onDevice...), tensor.WithBacking(l.toDevice(values)))
-		n.variables = append(n.variables, graph.Variable(l.Name, initial))
+		n.variables = append(n.variables, graph.Zeros(l.Name, l.onDevice...))
 	}
-	return n, nil
+	if m.Weights == nil {
+		return n, nil
+	}
+	return n, n.write(session, n.variables, m, "")
+}
+
+// write fills variables that are laid out as the net's from a model's tensors, whose names have a suffix.
+func (n *net) write(session *graph.Session, variables []*graph.Node, from *model.Model, suffix string) error {
+	for i, l := range n.layouts {
+		values, err := from.Values(model.Parameter{Name: l.Name + suffix, Shape: l.Shape})
+		if err != nil {
+			return err
+		}
+		if err := session.Write(variables[i], device.Bytes(l.toDevice(values))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // dropper applies the dropout of stage i. Outside training it is nil.

@@ -131,7 +131,7 @@ func (c NetCase) build(dev device.Device, seed uint64, compile func(*trainer) (*
 		r.Rate, r.WeightDecay = r.Rate*0.97, new(*r.WeightDecay*1.1)
 		recipes = append(recipes, r)
 	}
-	j, err := newJob(Options{Device: dev}, 0, splits.Train, splits.Validation)
+	j, err := newJob(Options{Device: dev}, "", 0, splits.Train, splits.Validation)
 	if err != nil {
 		return nil, err
 	}
@@ -210,7 +210,7 @@ func ParityRun(splits data.Splits, recipe Recipe) (parity.Case, error) {
 		Group: "whole run", Name: fmt.Sprintf("%s, %d steps on %s", recipe.Preset, recipe.Steps, splits.Name),
 		Steps: recipe.Steps, Whole: true,
 		Build: func(dev device.Device, _ uint64) (*device.Plan, error) {
-			j, err := newJob(Options{Device: dev}, 0, splits.Train)
+			j, err := newJob(Options{Device: dev}, "", 0, splits.Train)
 			if err != nil {
 				return nil, err
 			}

@@ -11,7 +11,6 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/graph"
 	"github.com/kiln/kiln/train/internal/tensors"
@@ -23,16 +22,16 @@ import (
 // A row is given as the user holds it: raw features, or an image's pixels from 0 to 255 in the order
 // row, column, channel. The model's own scaling is applied here.
 type Predictor struct {
+	job      *job
 	encoding data.Encoding
 	classes  []string
-	session  *graph.Session
-	opened   device.Device // if it is the predictor's to close
 
 	input, output *graph.Node
 	sizes         []int // the batch sizes that it compiles for, rising
 
-	lock sync.Mutex
-	idle map[int][]*lane // by batch size; nil once closed
+	inUse sync.RWMutex // held for reading with each lane, so that Close waits
+	lock  sync.Mutex
+	idle  map[int][]*lane // by batch size; nil once closed
 }
 
 // lane is a compiled program with room for its rows, used by one call at a time.
@@ -69,26 +68,23 @@ func LoadPredictor(path string) (*Predictor, error) {
 
 // NewPredictor readies a model. Of the options it heeds Device, which here is the CPU unless set, and Unfused.
 func NewPredictor(m *model.Model, options Options) (*Predictor, error) {
-	if m.Weights == nil {
-		return nil, errors.New("the model has no weights")
-	}
-	n, err := newNet(m, 1)
+	stages, err := trained(m)
 	if err != nil {
 		return nil, err
 	}
-	p := &Predictor{encoding: m.Encoding, classes: slices.Clone(m.Classes), idle: map[int][]*lane{}}
-	dev := options.Device
-	if dev == nil {
-		if dev, err = Open("cpu", OpenOptions{}); err != nil {
-			return nil, err
-		}
-		p.opened = dev
+	j, err := newJob(options, "cpu", 8*int64(stages.Count()))
+	if err != nil {
+		return nil, err
 	}
-	p.session = graph.NewSession(dev)
-	p.session.Unfused = options.Unfused
+	n, err := newNet(j.session, m, 1)
+	if err != nil {
+		j.close()
+		return nil, err
+	}
+	p := &Predictor{job: j, encoding: m.Encoding, classes: slices.Clone(m.Classes), idle: map[int][]*lane{}}
 	p.input = graph.Placeholder("rows", append([]int{graph.Open}, m.Encoding.Shape...)...)
 	p.output = n.probabilities(n.logits(p.input, nil))
-	for size, most := 1, chunkRows(n, dev.Info().Threads > 0); size <= most; size *= 2 {
+	for size, most := 1, chunkRows(n, j.onHost()); size <= most; size *= 2 {
 		p.sizes = append(p.sizes, size)
 	}
 	return p, nil
@@ -131,7 +127,7 @@ func (p *Predictor) classify(encode func(dst []float32) error) (Answer, error) {
 }
 
 // Predict takes any number of rows, one after another, and fills probabilities with each one's
-// probability of each class. Once it has seen that many rows, it allocates nothing.
+// probability of each class. For a few rows it allocates nothing after the first call.
 func (p *Predictor) Predict(probabilities, rows []float32) error {
 	return p.predict(probabilities, rows, false)
 }
@@ -144,7 +140,7 @@ func (p *Predictor) PredictEncoded(probabilities, rows []float32) error {
 
 // PredictTensor gives the probabilities, [rows, classes], of a tensor that holds one row or many.
 func (p *Predictor) PredictTensor(rows tensor.Tensor) (*tensor.Dense, error) {
-	values, err := tensors.Floats(rows)
+	values, err := tensors.View(rows)
 	if err != nil {
 		return nil, err
 	}
@@ -173,38 +169,57 @@ func (p *Predictor) predict(probabilities, rows []float32, encoded bool) error {
 	if count := len(rows) / width; len(probabilities) != count*classes {
 		return fmt.Errorf("%d rows have %d probabilities, and there is room for %d", count, count*classes, len(probabilities))
 	}
-	for done := 0; done*width < len(rows); {
-		count, err := p.predictSome(probabilities[done*classes:], rows[done*width:], encoded)
+	count, largest := len(rows)/width, p.sizes[len(p.sizes)-1]
+	workers := min(cmp.Or(p.job.info.Threads, 2), count/largest)
+	if workers < 2 {
+		return p.predictSpan(probabilities, rows, encoded, 0, count)
+	}
+	return p.predictTogether(probabilities, rows, encoded, workers)
+}
+
+// predictTogether shares whole lanes of rows among goroutines, since encoding may cost as much as the model.
+func (p *Predictor) predictTogether(probabilities, rows []float32, encoded bool, workers int) error {
+	count, largest := len(rows)/p.encoding.Width(), p.sizes[len(p.sizes)-1]
+	share, failures := largest*ceilDiv(ceilDiv(count, largest), workers), make([]error, workers)
+	var group sync.WaitGroup
+	for w := range workers {
+		group.Go(func() { failures[w] = p.predictSpan(probabilities, rows, encoded, w*share, min((w+1)*share, count)) })
+	}
+	group.Wait()
+	return cmp.Or(failures...)
+}
+
+func (p *Predictor) predictSpan(probabilities, rows []float32, encoded bool, from, to int) error {
+	width, classes := p.encoding.Width(), len(p.classes)
+	for from < to {
+		l, err := p.take(to - from)
 		if err != nil {
-			return RowError{done + count, err}
+			return err
 		}
-		done += count
+		count := min(l.size, to-from)
+		bad, err := p.predictIn(l, probabilities[from*classes:][:count*classes], rows[from*width:][:count*width], encoded)
+		if p.put(l); err != nil {
+			return RowError{from + bad, err}
+		}
+		from += count
 	}
 	return nil
 }
 
-// predictSome does as many of the rows as fit in one lane, and returns how many it has done.
-func (p *Predictor) predictSome(probabilities, rows []float32, encoded bool) (int, error) {
-	width := p.encoding.Width()
-	l, err := p.take(len(rows) / width)
-	if err != nil {
-		return 0, err
-	}
-	defer p.put(l)
-	count := min(l.size, len(rows)/width)
-	if rows = rows[:count*width]; !encoded {
-		for i := range count {
+// predictIn does rows that fit in a lane. With an error it gives the row that caused it.
+func (p *Predictor) predictIn(l *lane, probabilities, rows []float32, encoded bool) (bad int, err error) {
+	if width := p.encoding.Width(); !encoded {
+		for i := range len(rows) / width {
 			if err := p.encoding.Encode(l.rows[i*width:][:width], rows[i*width:][:width]); err != nil {
 				return i, err
 			}
 		}
-		rows = l.rows[:count*width]
+		rows = l.rows[:len(rows)]
 	}
-	probabilities = probabilities[:count*len(p.classes)]
 	if err := p.run(l, probabilities, rows); err != nil {
 		return max(slices.IndexFunc(probabilities, isNaN), 0) / len(p.classes), err
 	}
-	return count, nil
+	return 0, nil
 }
 
 func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
@@ -218,9 +233,16 @@ func (p *Predictor) run(l *lane, probabilities, rows []float32) error {
 }
 
 // take returns the smallest lane that holds some rows, or else the largest.
-func (p *Predictor) take(rows int) (*lane, error) {
+func (p *Predictor) take(rows int) (l *lane, err error) {
 	i, _ := slices.BinarySearch(p.sizes, rows)
-	size := p.sizes[min(i, len(p.sizes)-1)]
+	p.inUse.RLock()
+	if l, err = p.findOrCompile(p.sizes[min(i, len(p.sizes)-1)]); err != nil {
+		p.inUse.RUnlock()
+	}
+	return l, err
+}
+
+func (p *Predictor) findOrCompile(size int) (*lane, error) {
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	if p.idle == nil {
@@ -231,7 +253,7 @@ func (p *Predictor) take(rows int) (*lane, error) {
 		return idle[len(idle)-1], nil
 	}
 	shape := append(graph.Shape{size}, p.encoding.Shape...)
-	program, err := p.session.Compile(map[*graph.Node]graph.Shape{p.input: shape}, p.output)
+	program, err := p.job.session.Compile(map[*graph.Node]graph.Shape{p.input: shape}, p.output)
 	if err != nil {
 		return nil, err
 	}
@@ -239,24 +261,21 @@ func (p *Predictor) take(rows int) (*lane, error) {
 }
 
 func (p *Predictor) put(l *lane) {
+	defer p.inUse.RUnlock()
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	p.idle[l.size] = append(p.idle[l.size], l)
 }
 
-// Close releases the predictor's memory, once no call is under way.
+// Close waits for the work under way and releases the predictor's memory. Later calls get an error.
 func (p *Predictor) Close() error {
-	p.lock.Lock()
-	defer p.lock.Unlock()
+	p.inUse.Lock()
+	defer p.inUse.Unlock()
 	for _, lanes := range p.idle {
 		for _, l := range lanes {
 			l.program.Close()
 		}
 	}
-	p.session.Close()
-	opened := p.opened
-	if p.idle, p.opened = nil, nil; opened != nil {
-		return opened.Close()
-	}
-	return nil
+	p.idle = nil
+	return p.job.close()
 }

@@ -142,9 +142,41 @@ func TestBadRowsAreErrors(t *testing.T) {
 	require.ErrorContains(t, p.Predict(make([]float32, 4), []float32{1, 2, 3, 4, float32(math.Inf(1)), 6}), "row 2")
 	_, err = p.PredictTensor(tensor.Ones(tensor.Float32, 3, 2))
 	require.EqualError(t, err, "the tensor is 3×2, and the model takes rows of 3")
+}
+
+func TestManyRowsGiveTheSameAnswersAndTheFirstBadRow(t *testing.T) {
+	m := fit(t, clusters(t, 40, 1, 1, 1, 1), train.Recipe{Steps: 5}, train.Options{}).Model
+	p, rows := predictor(t, m, train.Options{Device: open(t, "cpu", 3)}), make([]float32, 2777)
+	for i := range rows {
+		rows[i] = 99 + float32(i)/1000
+	}
+	all, one := make([]float32, 2*len(rows)), make([]float32, 2)
+	require.NoError(t, p.Predict(all, rows))
+	for i := range rows {
+		require.NoError(t, p.Predict(one, rows[i:i+1]))
+		require.InDeltaSlice(t, one, all[2*i:][:2], 1e-6)
+	}
+	rows[1500], rows[2776] = float32(math.Inf(1)), float32(math.Inf(1))
+	assert.ErrorContains(t, p.Predict(all, rows), "row 1501")
+}
+
+func TestClosingWaitsForCallsUnderWay(t *testing.T) {
+	m := fit(t, clusters(t, 40, 3, 1, 1, 1), train.Recipe{Steps: 5}, train.Options{}).Model
+	p := predictor(t, m, train.Options{})
+	var started, stopped sync.WaitGroup
+	for range 4 {
+		started.Add(1)
+		stopped.Go(func() {
+			_, err := p.Classify([]float32{1, 2, 3})
+			for started.Done(); err == nil; {
+				_, err = p.Classify([]float32{1, 2, 3})
+			}
+			assert.EqualError(t, err, "the predictor is closed")
+		})
+	}
+	started.Wait()
 	require.NoError(t, p.Close())
-	_, err = p.Classify([]float32{1, 2, 3})
-	require.EqualError(t, err, "the predictor is closed")
+	stopped.Wait()
 }
 
 // The linker does not reliably drop an embedded file or a reader's tables.

@@ -159,6 +159,12 @@ func (r Recipe) linear() bool {
 
 func (r Recipe) augments() bool { return *r.Shift != 0 || *r.Rotate != 0 || *r.Zoom != 0 }
 
+// idle reports whether a resolved recipe has no use for one of its numbers.
+func (r Recipe) idle(number string) bool {
+	states := rules[r.Optimizer].States()
+	return number == "beta1" && states < 1 || number == "beta2" && states < 2 || number == "warmup" && r.Schedule != OneCycle
+}
+
 // settings lists, for people, those of a resolved recipe's settings that have an effect.
 func (r Recipe) settings() []model.Setting {
 	list := []model.Setting{{Name: "model", Value: r.Preset}}
@@ -170,11 +176,9 @@ func (r Recipe) settings() []model.Setting {
 	add(r.Loss != Softmax, "loss", r.Loss)
 	add(true, "optimizer", r.Optimizer)
 	add(r.Schedule != Constant, "schedule", r.Schedule)
-	states := rules[r.Optimizer].States()
-	idle := map[string]bool{"beta1": states < 1, "beta2": states < 2, "warmup": r.Schedule != OneCycle}
 	for _, n := range numbers {
 		value, _ := n.get(&r)
-		add(!idle[n.Name] && (value != 0 || n.Name == "seed"), n.Name, n.Format(value))
+		add(!r.idle(n.Name) && (value != 0 || n.Name == "seed"), n.Name, n.Format(value))
 	}
 	add(*r.Centre, "centre", true)
 	add(r.Balanced, "class-weight", "balanced")

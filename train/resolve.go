@@ -27,6 +27,12 @@ func (r Recipe) Resolve(splits data.Splits) (Recipe, error) {
 	if !train.Encoding.Image() {
 		preset.Shift, preset.Rotate, preset.Zoom = nil, nil, nil
 	}
+	if r.Optimizer != "" && r.Optimizer != preset.Optimizer { // these mean something else to another rule
+		preset.Beta1, preset.Beta2, preset.WeightDecay = nil, nil, nil
+	}
+	if r.Schedule != "" && r.Schedule != preset.Schedule {
+		preset.Warmup = nil
+	}
 	if splits.Name == "" {
 		r = r.suited(preset, splits)
 	}
@@ -145,8 +151,15 @@ func rounded(x float64) float64 {
 	return x
 }
 
-// checkAgainst finds what a resolved recipe asks for that the data cannot give.
+// checkAgainst finds what a resolved recipe asks for that it, or the data, cannot give.
 func (r Recipe) checkAgainst(splits data.Splits) error {
+	usual := r.Optimizer.defaults()
+	for _, n := range numbers {
+		value, _ := n.get(&r)
+		if unchanged, _ := n.get(&usual); r.idle(n.Name) && value != unchanged {
+			return settingErrorf("%s has no effect with the optimizer %s on the schedule %s", n.Name, r.Optimizer, r.Schedule)
+		}
+	}
 	switch encoding := splits.Train.Encoding; {
 	case *r.Patience > 0 && splits.Validation == nil:
 		return settingErrorf("early stopping needs validation rows, and there are none")

@@ -53,6 +53,7 @@ func TestWhatIsSetIsObeyedOnOnesOwnData(t *testing.T) {
 	}
 	assert.Zero(t, *resolve(t, table, train.Recipe{Preset: "mlp", Epochs: 50}).Patience, "a length that was asked for is run")
 	assert.Positive(t, *resolve(t, table, train.Recipe{Preset: "mlp"}).Patience)
+	assert.Zero(t, *resolve(t, photos, train.Recipe{Optimizer: train.SGD}).WeightDecay, "AdamW's decay would cripple SGD")
 	assert.Equal(t, "convnet", resolve(t, photos, train.Recipe{}).Preset)
 }
 
@@ -84,6 +85,7 @@ func TestMistakesInARecipeAreNamed(t *testing.T) {
 		"the steps or the epochs, not both":                  {Steps: 1, Epochs: 1},
 		"lr must be above 0":                                 {Rate: -1},
 		"beta1 must be at least 0 and below 1":               {Beta1: new(1.0)},
+		"beta1 has no effect with the optimizer sgd":         {Beta1: new(0.5)},
 		"the limit is 2³²":                                   {Epochs: 1e30},
 		"layer 1: dense:0: sizes must be at least 1":         {Layers: model.Layers{model.Dense(0)}},
 		"layer 2 (conv:4x5:valid) needs images of at least 5×5×1, and its input is 4×4×1": {Layers: layers(t, "pool:7,conv:4x5:valid")},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -61,7 +60,7 @@ func Sweep(ctx context.Context, splits data.Splits, base Recipe, axes []Axis, op
 	for _, c := range cohorts {
 		largest = max(largest, workBytes(stages, len(c), s.recipes[c[0]].Batch))
 	}
-	j, err := newJob(options, largest, splits.Train, splits.Validation, splits.Test)
+	j, err := newJob(options, "auto", largest, splits.Train, splits.Validation, splits.Test)
 	if err != nil {
 		return nil, err
 	}
@@ -158,22 +157,15 @@ func (s *sweep) expand(base Recipe, axes []Axis) error {
 
 // cohorts groups the recipes that can train as one plan.
 func (s *sweep) cohorts() (cohorts [][]int) {
-	shared := func(r Recipe) Recipe {
-		r.Rate, r.WeightDecay = 0, nil
-		return r
-	}
+	filling, most := map[string]int{}, max(1, maxWidth/len(s.splits.Train.Classes))
 	for i, r := range s.recipes {
-		c := -1
-		if len(r.Layers) == 0 {
-			c = slices.IndexFunc(cohorts, func(c []int) bool {
-				other := s.recipes[c[0]]
-				return (len(c)+1)*len(s.splits.Train.Classes) <= maxWidth && *other.Seed == *r.Seed && reflect.DeepEqual(shared(other), shared(r))
-			})
-		}
-		if c < 0 {
+		r.Rate, r.WeightDecay = 0, nil
+		shared := fmt.Sprint(r.settings())
+		c, ok := filling[shared]
+		if !ok || len(r.Layers) > 0 || len(cohorts[c]) == most {
 			c, cohorts = len(cohorts), append(cohorts, nil)
 		}
-		cohorts[c] = append(cohorts[c], i)
+		filling[shared], cohorts[c] = c, append(cohorts[c], i)
 	}
 	return cohorts
 }

@@ -67,7 +67,7 @@ func (j *job) newTrainer(splits data.Splits, recipes []Recipe, options Options) 
 	if err := t.recipe.initialise(m, stages); err != nil {
 		return nil, err
 	}
-	if t.net, err = newNet(m, len(recipes)); err != nil {
+	if t.net, err = newNet(j.session, m, len(recipes)); err != nil {
 		return nil, err
 	}
 	t.step = newStep(t.net, &m.Encoding, j.resident[splits.Train], recipes)

@@ -2,7 +2,9 @@ package train
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/train/graph"
 	"github.com/kiln/kiln/train/model"
@@ -23,6 +25,7 @@ type watcher struct {
 	scorer *scorer // nil if there are no rows to score
 
 	pending *look
+	warned  bool
 }
 
 // look is an evaluation that may still be running.
@@ -56,7 +59,7 @@ func (t *trainer) newWatcher() (w *watcher, err error) {
 		w.on = "validation"
 	}
 
-	snapshot, err := newNet(&t.blueprint, t.net.models)
+	snapshot, err := newNet(t.session, &t.blueprint, t.net.models)
 	if err != nil {
 		return nil, err
 	}
@@ -169,8 +172,9 @@ func (w *watcher) wait() error {
 func (w *watcher) record(l *look, i int) (improved bool) {
 	m, s := w.t.members[i], l.scores[i]
 	if math.IsNaN(s.loss) || math.IsInf(s.loss, 0) {
-		m.err = DivergedError{l.step, m.recipe.Rate}
-		return false
+		if s.loss, m.err = math.MaxFloat32, w.overflowed(l, i); m.err != nil {
+			return false
+		}
 	}
 	since := 0
 	if len(m.Points) > 0 {
@@ -191,4 +195,27 @@ func (w *watcher) record(l *look, i int) (improved bool) {
 		w.t.report(Progress{TrainLoss: point.TrainLoss, Point: &point})
 	}
 	return improved
+}
+
+// overflowed finds why a member's score is not finite, and returns an error unless it can train on.
+func (w *watcher) overflowed(l *look, i int) error {
+	const sane = 1e10 // no weight that learns comes near
+	weights, err := w.t.weights(w.copies, i)
+	if err != nil {
+		return err
+	}
+	for _, t := range weights[0] {
+		if slices.ContainsFunc(t.Float32s(), func(v float32) bool { return !(v > -sane && v < sane) }) {
+			return DivergedError{l.step, w.t.members[i].recipe.Rate}
+		}
+	}
+	cause := fmt.Errorf("the %s loss is not finite: one of those rows holds a value far beyond any in training", w.on)
+	if w.epoch > 0 {
+		return fmt.Errorf("cannot stop early, since %w", cause)
+	}
+	if !w.warned && w.t.options.Note != nil {
+		w.t.options.Note(cause.Error())
+	}
+	w.warned = true
+	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,8 +24,8 @@ func exportCommand(c *console) *cobra.Command {
 			if path == "" {
 				return usageErrorf("name the file to write with --onnx")
 			}
-			if info, err := os.Stat(path); filepath.Ext(path) == ".safetensors" || sameFile(path, args[0]) || err == nil && !info.Mode().IsRegular() {
-				return usageErrorf("will not put ONNX in the place of %s: name a file such as model.onnx", path)
+			if _, err := os.Lstat(path); err == nil && !strings.EqualFold(filepath.Ext(path), ".onnx") {
+				return usageErrorf("will not put ONNX in the place of %s: only a file named *.onnx is replaced", path)
 			}
 			m, err := model.Load(args[0])
 			if err != nil {
@@ -40,10 +41,4 @@ func exportCommand(c *console) *cobra.Command {
 	}
 	command.Flags().StringVar(&path, "onnx", "", "the `FILE` to write")
 	return command
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
 }

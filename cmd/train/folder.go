@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,10 +18,13 @@ import (
 const (
 	metricsName = "metrics.jsonl"
 	reportName  = "report.html"
-	lockName    = ".lock" // stays until the run has finished
+	lockName    = ".kiln-lock" // stays until the run has finished
 )
 
 var runFiles = []string{model.FileName, model.CheckpointName, reportName, metricsName}
+
+// partFile is the name under which a file is written before it takes its place.
+var partFile = regexp.MustCompile(`^\.(\D+)\d{6,}$`)
 
 // folder is a run's folder, locked for as long as the run uses it.
 type folder struct {
@@ -55,16 +59,33 @@ func newFolder(path string) (*folder, error) {
 	if err := f.create(); err != nil {
 		return nil, err
 	}
-	// The metrics of a run that was killed before its first checkpoint are of no use to anyone.
-	taken := func(name string) bool { return f.has(name) && (name != metricsName || !f.has(lockName)) }
-	if i := slices.IndexFunc(runFiles, taken); i >= 0 {
+	if err := f.refuseRun(f.has(lockName)); err != nil {
+		return nil, err
+	}
+	if err := f.claim(); err != nil {
+		return nil, err
+	}
+	if err := f.refuseRun(true); err != nil { // one that finished just now
+		f.release()
+		return nil, err
+	}
+	return f, nil
+}
+
+// refuseRun returns an error if the folder has a run's files. The metrics of one of ours that was killed
+// before its first checkpoint are of no use to anyone.
+func (f *folder) refuseRun(ours bool) error {
+	for _, name := range runFiles {
+		if !f.has(name) || ours && name == metricsName {
+			continue
+		}
 		advice := "choose another --out"
-		if runFiles[i] == model.CheckpointName {
+		if name == model.CheckpointName {
 			advice += ", or go on with 'train resume " + quoted(f.path) + "'"
 		}
-		return nil, fmt.Errorf("%s already holds a run (%s): %s", f.path, runFiles[i], advice)
+		return fmt.Errorf("%s already holds a run (%s): %s", f.path, name, advice)
 	}
-	return f, f.claim()
+	return nil
 }
 
 func (f *folder) create() error {
@@ -95,7 +116,7 @@ func (f *folder) claim() error {
 	// A run that was killed while saving leaves a part of the file behind.
 	entries, _ := os.ReadDir(f.path)
 	for _, entry := range entries {
-		if slices.Contains(runFiles, strings.TrimRight(strings.TrimPrefix(entry.Name(), "."), "0123456789")) && entry.Name()[0] == '.' {
+		if match := partFile.FindStringSubmatch(entry.Name()); match != nil && slices.Contains(runFiles, match[1]) {
 			os.Remove(f.file(entry.Name()))
 		}
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func resumeCommand(c *console) *cobra.Command {
-	r, moved := &runner{console: c}, ""
+	r := &runner{console: c}
 	command := &cobra.Command{
 		Use:   "resume RUN",
 		Short: "Continue an interrupted run",
@@ -36,7 +36,7 @@ unbroken run. It reads the data again, and refuses it if it has changed.`,
 			}
 			r.folder = f
 			defer r.close()
-			from, err := r.reload(command, moved)
+			from, err := r.reload(command)
 			if err != nil {
 				return err
 			}
@@ -47,23 +47,28 @@ unbroken run. It reads the data again, and refuses it if it has changed.`,
 	}
 	r.device.register(command, "")
 	command.Flag("device").Usage += " (default: the run's own, or the CPU if that is gone)"
-	command.Flags().StringVar(&moved, "data", "", "the data's `PATH`, if it has moved")
+	for _, p := range r.source.paths() {
+		command.Flags().String(p.flag, "", "the new `PATH` of the run's --"+p.flag+", if it has moved")
+	}
 	r.registerCheckpoints(command)
 	return command
 }
 
 // reload reads a run's checkpoint, and gets its data and a device again.
-func (r *runner) reload(command *cobra.Command, moved string) (*train.Checkpoint, error) {
+func (r *runner) reload(command *cobra.Command) (*train.Checkpoint, error) {
 	from, err := train.LoadCheckpoint(r.folder.path)
 	if err != nil {
 		return nil, err
 	}
 	kept := remembered{Source: &r.source, EvalEvery: &r.evalEvery}
-	if err := json.Unmarshal(from.Source, &kept); err != nil && moved == "" {
-		return nil, usageErrorf("the checkpoint does not say where its data is: name it with --data")
+	_ = json.Unmarshal(from.Source, &kept) // a checkpoint saved from Go has none of this
+	for _, p := range r.source.paths() {
+		if moved := command.Flag(p.flag); moved.Changed {
+			*p.value = moved.Value.String()
+		}
 	}
-	if moved != "" {
-		r.source.Data = moved
+	if r.source.Data == "" {
+		return nil, usageErrorf("the checkpoint does not say where its data is: name it with --data")
 	}
 	if r.device.name == "" {
 		if r.device.name = from.Device; strings.HasPrefix(from.Device, "cuda") {

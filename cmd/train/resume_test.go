@@ -65,6 +65,20 @@ func TestAnInterruptedRunResumesToTheSameModel(t *testing.T) {
 	}
 }
 
+func TestARunResumesAfterItsDataHasMoved(t *testing.T) {
+	s := newShell(t)
+	s.write("t.csv", flowers(200))
+	s.write("held.csv", flowers(30))
+	cmd, _ := s.start(longRun + " --test held.csv --out run")
+	require.NoError(t, cmd.Process.Signal(syscall.SIGINT))
+	require.Error(t, cmd.Wait())
+	for _, name := range []string{"t.csv", "held.csv"} {
+		require.NoError(t, os.Rename(filepath.Join(s.dir, name), filepath.Join(s.dir, "moved-"+name)))
+	}
+	s.fails("resume run", 1, "csv")
+	assert.Equal(t, 30.0, s.last("resume run --data moved-t.csv --test moved-held.csv")["test_rows"])
+}
+
 func TestARunKilledAtAnyMomentResumesOrSaysItCannot(t *testing.T) {
 	s := newShell(t)
 	s.write("t.csv", flowers(200))

@@ -186,10 +186,13 @@ func (r *runner) finish(result *train.Result, trials []model.Trial, runErr error
 }
 
 func (r *runner) withAdvice(err error) error {
-	if r.folder.has(model.CheckpointName) && !errors.As(err, new(train.DivergedError)) {
-		return fmt.Errorf("%w; go on from the checkpoint with: train resume %s", err, quoted(r.folder.path))
+	switch {
+	case !r.folder.has(model.CheckpointName):
+		return err
+	case errors.As(err, new(train.DivergedError)):
+		return fmt.Errorf("%w; a new run can start from its last checkpoint with --init %s", err, quoted(r.folder.file(model.CheckpointName)))
 	}
-	return err
+	return fmt.Errorf("%w; go on from the checkpoint with: train resume %s", err, quoted(r.folder.path))
 }
 
 func (r *runner) summarise(result *train.Result, reported bool) {

@@ -96,18 +96,24 @@ func (s *source) labelled(ctx context.Context, c *console, m *model.Model) (*dat
 	return read.Labelled(ctx, s.Data, s.options(c, m))
 }
 
+// pathFlag is a flag that may name a file.
+type pathFlag struct {
+	flag  string
+	value *string
+}
+
+func (s *source) paths() []pathFlag {
+	return []pathFlag{{"data", &s.Data}, {"test", &s.Test}, {"validation", &s.Validation}, {"labels", &s.Labels}, {"test-labels", &s.TestLabels}}
+}
+
 // absolute makes the paths good from any folder. Names, counts and fractions stay as they are.
 func (s source) absolute(named bool) source {
-	paths := []*string{&s.Test, &s.Validation, &s.Labels, &s.TestLabels}
-	if !named {
-		paths = append(paths, &s.Data)
-	}
-	for _, path := range paths {
-		if _, err := strconv.ParseFloat(*path, 64); err == nil && path == &s.Validation {
+	for _, p := range s.paths() {
+		if _, err := strconv.ParseFloat(*p.value, 64); p.flag == "validation" && err == nil || p.flag == "data" && named {
 			continue
 		}
-		if _, err := os.Stat(*path); err == nil {
-			*path, _ = filepath.Abs(*path)
+		if _, err := os.Stat(*p.value); err == nil {
+			*p.value, _ = filepath.Abs(*p.value)
 		}
 	}
 	return s

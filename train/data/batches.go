@@ -49,7 +49,16 @@ func (d *Dataset) Row(dst []float32, i int) {
 		return
 	}
 	scale, shift := d.Encoding.PixelScale()
-	for j, v := range d.Pixels[i*width:][:width] {
-		dst[j] = float32(v)*scale + shift
+	pixels, dst := d.Pixels[i*width:][:width], dst[:width]
+	for j, v := range pixels {
+		dst[j] = byteValues[v]*scale + shift
 	}
 }
+
+// byteValues spares a conversion, which is the slowest part of that loop.
+var byteValues = func() (values [256]float32) {
+	for i := range values {
+		values[i] = float32(i)
+	}
+	return values
+}()

@@ -74,12 +74,21 @@ func Log(x *Node) *Node {
 	if x.Err() == nil && len(x.inputs) == 1 {
 		switch x.name {
 		case softmaxName:
-			return LogSoftmax(x.inputs[0])
+			return logThrough(x, LogSoftmax(x.inputs[0]))
 		case device.Sigmoid.String():
-			return Neg(Softplus(Neg(x.inputs[0])))
+			return logThrough(x, Neg(Softplus(Neg(x.inputs[0]))))
 		}
 	}
 	return unary(device.Log, x, func(_, dy *Node) *Node { return Div(dy, x) })
+}
+
+// logThrough is the logarithm of x, whose value and gradient are those of a stable form that goes round x.
+func logThrough(x, stable *Node) *Node {
+	return apply(operation{
+		name: "log", infer: likeInput(0), logOf: x,
+		lower:    func(l *lowering, _ *Node) operand { return l.operand(stable) },
+		gradient: onlyFirst(func(_, dy *Node) *Node { return dy }),
+	}, stable, x)
 }
 
 // ReLU is max(x, 0). Its slope at 0 is 0.

@@ -36,6 +36,13 @@ func backpropagate(loss *Node, sources []*Node) (map[*Node]*Node, error) {
 		varies[n] = slices.Contains(sources, n) || slices.ContainsFunc(n.inputs, func(in *Node) bool { return varies[in] })
 	}
 	gradients := map[*Node]*Node{loss: Scalar(1)}
+	add := func(to, g *Node) {
+		if g != nil && gradients[to] != nil {
+			gradients[to] = Add(gradients[to], g)
+		} else if g != nil {
+			gradients[to] = g
+		}
+	}
 	for _, n := range slices.Backward(order) {
 		for i, in := range n.inputs {
 			if gradients[n] == nil || !varies[in] {
@@ -44,11 +51,13 @@ func backpropagate(loss *Node, sources []*Node) (map[*Node]*Node, error) {
 			if n.gradient == nil {
 				return nil, fmt.Errorf("%s cannot be differentiated", n.name)
 			}
-			if g := n.gradient(n, gradients[n], i); g != nil && gradients[in] != nil {
-				gradients[in] = Add(gradients[in], g)
-			} else if g != nil {
-				gradients[in] = g
-			}
+			add(in, n.gradient(n, gradients[n], i))
+		}
+	}
+	// A node that a stable logarithm went round has its share too, now that it cannot be carried back twice.
+	for _, n := range order {
+		if n.logOf != nil && gradients[n] != nil {
+			add(n.logOf, Div(gradients[n], n.logOf))
 		}
 	}
 	return gradients, nil

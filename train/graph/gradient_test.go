@@ -166,4 +166,10 @@ func TestANaiveLogSoftmaxStaysFinite(t *testing.T) {
 	got := run(t, NewSession(reference.New()), nil, loss, Gradients(loss, x)[0])
 	assert.Equal(t, []float32{500}, valuesOf(got[0]))
 	assert.Equal(t, []float32{-1, 1}, valuesOf(got[1]))
+
+	logits := Vector(0, 0)
+	y := Softmax(logits)
+	got = run(t, NewSession(reference.New()), nil, Gradients(Sum(Mul(Vector(1, 3), Log(y))), y, logits)...)
+	assert.Equal(t, []float32{2, 6}, valuesOf(got[0]), "the probabilities still have their gradient")
+	assert.InDeltaSlice(t, []float32{-1, 1}, valuesOf(got[1]), 1e-6)
 }

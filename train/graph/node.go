@@ -52,6 +52,7 @@ type operation struct {
 	fetchAs     tensor.Dtype // float32 unless set
 	state       *state       // of a node that a session keeps on the device
 	placeholder bool
+	logOf       *Node // of a logarithm whose gradient goes round its argument
 }
 
 // kind tells the nodes that arithmetic can use from those with a special part to play.

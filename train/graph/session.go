@@ -11,6 +11,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/train/internal/memory"
 )
 
 // maxPrograms bounds the memory of a session that is fed ever new shapes.
@@ -121,16 +122,20 @@ func (s *Session) Set(variable *Node, t tensor.Tensor) error {
 
 // Read returns the bytes of a node that [State] lists. [device.View] gives them their type.
 func (s *Session) Read(n *Node) ([]byte, error) {
+	s.runLock.Lock()
+	defer s.runLock.Unlock()
 	buffer, err := s.buffer(n)
 	if err != nil {
 		return nil, err
 	}
-	contents := make([]byte, buffer.Size())
+	contents := memory.Large[byte](buffer.Size())
 	return contents, s.dev.Read(contents, buffer)
 }
 
 // Write is the inverse of [Session.Read].
 func (s *Session) Write(n *Node, contents []byte) error {
+	s.runLock.Lock()
+	defer s.runLock.Unlock()
 	buffer, err := s.buffer(n)
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func Variable(name string, initial tensor.Tensor) *Node {
 	if err != nil {
 		return failed(fmt.Errorf("%s: %w", name, err))
 	}
-	return stateful(name, numbers, shape, state{initial: device.Bytes(values), trainable: true})
+	return stateful(name, numbers, shape, state{initial: device.Bytes(slices.Clone(values)), trainable: true})
 }
 
 // Zeros is a [Variable] that starts as zeros.
@@ -74,7 +74,7 @@ func Constant(t tensor.Tensor) *Node {
 	if err != nil {
 		return failed(fmt.Errorf("constant: %w", err))
 	}
-	return constant(values, shape)
+	return constant(slices.Clone(values), shape)
 }
 
 // Vector is a [Constant] of one dimension.

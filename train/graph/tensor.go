@@ -6,9 +6,9 @@ import (
 	"github.com/kiln/kiln/train/internal/tensors"
 )
 
-// flatten copies a tensor's values in row-major order.
+// flatten gives a tensor's values in row-major order, which may be its own memory.
 func flatten(t tensor.Tensor) ([]float32, Shape, error) {
-	values, err := tensors.Floats(t)
+	values, err := tensors.View(t)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,9 +1,11 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -39,10 +41,12 @@ const (
 var ErrNotKiln = errors.New("it is a safetensors file, but not a Kiln model")
 
 // Load reads a model from a file, or from the folder of a run.
-func Load(path string) (*Model, error) { return load(path, FileName, Decode) }
+func Load(path string) (*Model, error) { return load(path, FileName, decodeModel) }
 
 // Decode reads a model from the bytes of its file, such as an embedded one. A checkpoint is a model too.
-func Decode(file []byte) (*Model, error) {
+func Decode(file []byte) (*Model, error) { return decodeModel(bytes.Clone(file)) }
+
+func decodeModel(file []byte) (*Model, error) {
 	c, err := decode(file)
 	if err != nil {
 		return nil, err
@@ -54,7 +58,13 @@ func Decode(file []byte) (*Model, error) {
 func (m *Model) Save(path string) error { return (&Checkpoint{Model: m}).Save(path) }
 
 // Encode gives the bytes of a model's file. The same model always gives the same bytes.
-func (m *Model) Encode() ([]byte, error) { return (&Checkpoint{Model: m}).encode() }
+func (m *Model) Encode() ([]byte, error) {
+	var file bytes.Buffer
+	if err := (&Checkpoint{Model: m}).write(&file); err != nil {
+		return nil, err
+	}
+	return file.Bytes(), nil
+}
 
 // Checkpoint is a model in mid-training, with what its run needs in order to go on.
 type Checkpoint struct {
@@ -75,16 +85,7 @@ func LoadCheckpoint(path string) (*Checkpoint, error) {
 }
 
 // Save writes a checkpoint's file. If that fails, a file already at the path is left as it was.
-func (c *Checkpoint) Save(path string) error {
-	file, err := c.encode()
-	if err == nil {
-		err = atomicfile.Write(path, file)
-	}
-	if err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	return nil
-}
+func (c *Checkpoint) Save(path string) error { return atomicfile.Save(path, c.write) }
 
 // load decodes the file at path, or the one of the given name if path is a folder.
 func load[T any](path, name string, decode func([]byte) (T, error)) (result T, err error) {
@@ -101,15 +102,15 @@ func load[T any](path, name string, decode func([]byte) (T, error)) (result T, e
 	return result, err
 }
 
-func (c *Checkpoint) encode() ([]byte, error) {
+func (c *Checkpoint) write(w io.Writer) error {
 	m := c.Model
 	if err := m.Validate(); err != nil {
-		return nil, err
+		return err
 	}
 	encoding, encodingErr := json.Marshal(m.Encoding)
 	classes, classesErr := json.Marshal(m.Classes)
 	if err := errors.Join(encodingErr, classesErr); err != nil {
-		return nil, err
+		return err
 	}
 	metadata := map[string]string{
 		versionKey: strconv.Itoa(FormatVersion), layersKey: m.Layers.String(), outputKey: "softmax",
@@ -126,7 +127,7 @@ func (c *Checkpoint) encode() ([]byte, error) {
 	}
 	all := maps.Clone(m.Weights)
 	maps.Copy(all, c.Tensors)
-	return pack(all, metadata)
+	return pack(w, all, metadata)
 }
 
 func decode(file []byte) (*Checkpoint, error) {

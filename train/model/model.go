@@ -42,23 +42,33 @@ func (m *Model) Outputs() int {
 	return len(m.Classes)
 }
 
-// Values returns a copy of a weight's elements, in row-major order.
+// Values returns a weight's elements in row-major order, for reading only, once it has checked their
+// shape and that they are finite.
 func (m *Model) Values(p Parameter) ([]float32, error) {
 	t := m.Weights[p.Name]
 	if t == nil {
 		return nil, fmt.Errorf("the tensor %s is missing", p.Name)
 	}
-	values, err := tensors.Floats(t)
+	values, err := tensors.View(t)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.Name, err)
 	}
 	if shape := Dims(t.Shape()); !slices.Equal(shape, p.Shape) {
 		return nil, fmt.Errorf("%s has the shape %s, and its layer needs %s", p.Name, shape, p.Shape)
 	}
-	if slices.ContainsFunc(values, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }) {
+	if !finite(values) {
 		return nil, fmt.Errorf("%s: %w", p.Name, ErrNotFinite)
 	}
 	return values, nil
+}
+
+func finite(values []float32) bool {
+	const exponent, carry = 0x7f800000, 0x00800000 // a full exponent carries into the sign
+	var seen uint32
+	for _, v := range values {
+		seen |= math.Float32bits(v)&exponent + carry
+	}
+	return seen>>31 == 0
 }
 
 // Validate reports the first way in which a model's parts do not fit together.

@@ -114,6 +114,10 @@ func TestFilesThatCannotBeUsedSayWhy(t *testing.T) {
 	require.ErrorIs(t, m.Save(filepath.Join(t.TempDir(), "m")), model.ErrNotFinite)
 	m.Weights["fc1.bias"] = tensor.Ones(tensor.Float32, 4)
 	require.EqualError(t, m.Validate(), "fc1.bias has the shape 4, and its layer needs 3")
+	m.Classes[1] = "caf\xe9"
+	require.ErrorContains(t, m.Validate(), "is not UTF-8")
+	m.Classes[1] = m.Classes[2]
+	require.ErrorContains(t, m.Validate(), "two classes are named")
 }
 
 // stateDict saves bfloat16 tensors, each filled with the length of its name.

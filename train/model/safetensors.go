@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"maps"
 	"math"
 	"os"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/nlpodyssey/safetensors"
 	"github.com/x448/float16"
@@ -31,26 +33,33 @@ func readFile(path string) ([]byte, error) {
 	if err := memory.Check(path, 2*info.Size()); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	contents := memory.Large[byte](int(info.Size()))
+	_, err = io.ReadFull(file, contents)
+	return contents, err
 }
 
 // pack writes tensors as float32, and adds a checksum to the metadata.
-func pack(all map[string]*tensor.Dense, metadata map[string]string) ([]byte, error) {
+func pack(w io.Writer, all map[string]*tensor.Dense, metadata map[string]string) error {
 	views := map[string]safetensors.TensorView{}
 	for name, t := range all {
-		values, err := tensors.Floats(t)
+		values, err := tensors.View(t)
 		if err == nil {
 			views[name], err = safetensors.NewTensorView(safetensors.F32, convert[uint64](t.Shape()), device.Bytes(values))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	metadata[checksumKey] = checksum(views, metadata)
-	return safetensors.Serialize(views, metadata)
+	return safetensors.SerializeToWriter(views, metadata, w)
 }
 
-// unpack reads a safetensors file. If Kiln wrote it, its version and checksum must be right.
+// unpack reads a safetensors file, whose bytes the tensors may share. If Kiln wrote it, its version and checksum must be right.
 func unpack(file []byte) (all map[string]*tensor.Dense, metadata map[string]string, err error) {
 	_, header, err := safetensors.ReadMetadata(file)
 	if err != nil {
@@ -96,6 +105,7 @@ func checksum(views map[string]safetensors.TensorView, metadata map[string]strin
 }
 
 var decoders = map[safetensors.DType]func([]byte) float32{
+	safetensors.F32:  func(b []byte) float32 { return math.Float32frombits(binary.LittleEndian.Uint32(b)) },
 	safetensors.F64:  func(b []byte) float32 { return float32(math.Float64frombits(binary.LittleEndian.Uint64(b))) },
 	safetensors.F16:  func(b []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(b)).Float32() },
 	safetensors.BF16: func(b []byte) float32 { return math.Float32frombits(uint32(binary.LittleEndian.Uint16(b)) << 16) },
@@ -106,10 +116,11 @@ func dense(view safetensors.TensorView) (*tensor.Dense, error) {
 	if len(raw) == 0 || len(view.Shape()) == 0 {
 		return nil, errors.New("is not an array of weights")
 	}
-	values := make([]float32, len(raw)/size)
-	if view.DType() == safetensors.F32 {
-		copy(device.Bytes(values), raw)
+	var values []float32
+	if view.DType() == safetensors.F32 && uintptr(unsafe.Pointer(&raw[0]))%4 == 0 {
+		values = device.View[float32](raw)
 	} else if decode := decoders[view.DType()]; decode != nil {
+		values = make([]float32, len(raw)/size)
 		for i := range values {
 			values[i] = decode(raw[i*size:])
 		}

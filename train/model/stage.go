@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxElements is the most elements in one weight, or in one row's activations.
@@ -61,8 +62,8 @@ func (m *Model) Stages() (Stages, error) {
 	if err := m.Encoding.Validate(); err != nil {
 		return nil, err
 	}
-	if len(m.Classes) < 2 {
-		return nil, errors.New("a model needs at least two classes")
+	if err := checkClasses(m.Classes); err != nil {
+		return nil, err
 	}
 	if len(m.Layers) > maxLayers {
 		return nil, fmt.Errorf("the model has %d layers, and the limit is %d", len(m.Layers), maxLayers)
@@ -86,6 +87,24 @@ func (m *Model) Stages() (Stages, error) {
 		stages, in = append(stages, s), s.Out
 	}
 	return stages, nil
+}
+
+// checkClasses refuses names that a model's file could not give back as they are.
+func checkClasses(classes []string) error {
+	if len(classes) < 2 {
+		return errors.New("a model needs at least two classes")
+	}
+	seen := make(map[string]bool, len(classes))
+	for _, class := range classes {
+		if !utf8.ValidString(class) {
+			return fmt.Errorf("the class name %q is not UTF-8: rename it", class)
+		}
+		if seen[class] {
+			return fmt.Errorf("two classes are named %q", class)
+		}
+		seen[class] = true
+	}
+	return nil
 }
 
 // fit finds the shapes of a stage's output and weight from its input.

@@ -16,7 +16,7 @@ import (
 // safetensors. Of a state_dict, the model that it returns has only Weights.
 func LoadStart(path string) (*Model, error) {
 	return load(path, FileName, func(file []byte) (*Model, error) {
-		m, err := Decode(file)
+		m, err := decodeModel(file)
 		if errors.Is(err, ErrNotKiln) {
 			m = &Model{}
 			m.Weights, _, err = unpack(file)

@@ -10,6 +10,7 @@ package onnx
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 
 	"github.com/kiln/kiln/train/internal/atomicfile"
@@ -24,14 +25,13 @@ const (
 
 // Save writes a model's ONNX file, whole or not at all.
 func Save(path string, m *model.Model) error {
-	file, err := Encode(m)
-	if err == nil {
-		err = atomicfile.Write(path, file)
-	}
-	if err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	return nil
+	return atomicfile.Save(path, func(w io.Writer) error {
+		file, err := Encode(m)
+		if err == nil {
+			_, err = w.Write(file)
+		}
+		return err
+	})
 }
 
 // Encode gives the bytes of a model's ONNX file.

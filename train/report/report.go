@@ -2,7 +2,6 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"fmt"
@@ -40,15 +39,7 @@ var source string
 
 // Save writes a report's file, whole or not at all.
 func Save(path string, run Run) error {
-	var page bytes.Buffer
-	err := Write(&page, run)
-	if err == nil {
-		err = atomicfile.Write(path, page.Bytes())
-	}
-	if err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	return nil
+	return atomicfile.Save(path, func(w io.Writer) error { return Write(w, run) })
 }
 
 // Write writes a report.

@@ -1,16 +1,15 @@
-//go:build !windows
-
 // Package atomicfile replaces a file whole or not at all.
 package atomicfile
 
 import (
-	"path/filepath"
-
-	"github.com/google/renameio/v2"
+	"fmt"
+	"io"
 )
 
-// Write puts data at path. Until it is all on disk, it lies beside path under a name that starts with
-// a dot and path's own.
-func Write(path string, data []byte) error {
-	return renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(filepath.Dir(path)))
+// Save puts what write writes at path. Until it is all on disk, it lies beside path under another name.
+func Save(path string, write func(io.Writer) error) error {
+	if err := replace(path, write); err != nil {
+		return fmt.Errorf("saving %s: %w", path, err)
+	}
+	return nil
 }
