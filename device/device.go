@@ -61,6 +61,9 @@ type Info struct {
 	FreeMemory int64  // bytes left on a card; 0 for a device that works in host memory
 }
 
+// OnHost reports whether the device computes on the host's own processor, in its memory.
+func (i Info) OnHost() bool { return i.Threads > 0 }
+
 // Totals is the element of a value of type [Running]. [Tally] adds to it.
 type Totals struct {
 	Loss     float64 // summed over rows

@@ -29,12 +29,12 @@ type Checkpoint struct {
 	Unfused  bool            `json:"unfused"`
 	Source   json.RawMessage `json:"source,omitempty"` // from [Options]
 
-	progress progress
+	standing standing
 	tensors  map[string]*tensor.Dense
 }
 
-// progress is the part of a checkpoint that only the trainer reads.
-type progress struct {
+// standing is the part of a checkpoint that only the trainer reads.
+type standing struct {
 	Data    string  `json:"data"` // a fingerprint of the training and validation rows
 	Seconds float64 `json:"seconds"`
 	Loss    float64 `json:"loss"` // summed over all the steps' rows
@@ -44,7 +44,7 @@ type progress struct {
 // stored is a checkpoint's JSON.
 type stored struct {
 	*Checkpoint
-	*progress
+	*standing
 }
 
 // bestSuffix follows a weight's name in that of the tensor that early stopping keeps.
@@ -52,12 +52,12 @@ const bestSuffix = ".best"
 
 // LoadCheckpoint reads a checkpoint from a file, or from the folder of a run.
 func LoadCheckpoint(path string) (*Checkpoint, error) {
-	file, err := model.LoadCheckpoint(path)
+	file, err := model.LoadUnfinished(path)
 	if err != nil {
 		return nil, err
 	}
 	c := &Checkpoint{Model: file.Model, tensors: file.Tensors}
-	if err := json.Unmarshal(file.Run, &stored{c, &c.progress}); err != nil {
+	if err := json.Unmarshal(file.Run, &stored{c, &c.standing}); err != nil {
 		return nil, fmt.Errorf("%s: the checkpoint is damaged: %w", path, err)
 	}
 	if c.Step < 0 || c.Step >= c.Recipe.Steps {
@@ -72,7 +72,7 @@ func Resume(ctx context.Context, from *Checkpoint, splits data.Splits, options O
 	if err := checkSplits(splits); err != nil {
 		return nil, err
 	}
-	if fingerprint(splits) != from.progress.Data {
+	if fingerprint(splits) != from.standing.Data {
 		return nil, errors.New("the data has changed since the run began, so it cannot be resumed")
 	}
 	recipe := from.Recipe
@@ -149,7 +149,7 @@ func (t *trainer) save() error {
 	if err != nil {
 		return err
 	}
-	file := model.Checkpoint{Model: t.model(weights[0]), Tensors: map[string]*tensor.Dense{}}
+	file := model.Unfinished{Model: t.model(weights[0]), Tensors: map[string]*tensor.Dense{}}
 	keep := func(suffix string, values []*tensor.Dense) {
 		for i, value := range values {
 			file.Tensors[t.net.layouts[i].Name+suffix] = value
@@ -165,7 +165,7 @@ func (t *trainer) save() error {
 	}
 	file.Run, err = json.Marshal(stored{
 		&Checkpoint{Recipe: t.recipe, Step: t.done, Device: t.info.ID, Hardware: t.info.Name, Unfused: t.options.Unfused, Source: t.options.Source},
-		&progress{Data: t.saver.fingerprint, Seconds: t.seconds, Loss: m.totals.Loss, Member: *m},
+		&standing{Data: t.saver.fingerprint, Seconds: t.seconds, Loss: m.totals.Loss, Member: *m},
 	})
 	if err != nil {
 		return err
@@ -181,9 +181,9 @@ func (t *trainer) restore(from *Checkpoint) error {
 	}
 	t.recipe.Init = nil
 	m := t.members[0]
-	*m = from.progress.Member
-	m.recipe, m.totals = t.recipe, device.Totals{Loss: from.progress.Loss, Rows: int64(from.Step * t.recipe.Batch)}
-	t.done, t.seconds, t.saver.fingerprint = from.Step, from.progress.Seconds, from.progress.Data
+	*m = from.standing.Member
+	m.recipe, m.totals = t.recipe, device.Totals{Loss: from.standing.Loss, Rows: int64(from.Step * t.recipe.Batch)}
+	t.done, t.seconds, t.saver.fingerprint = from.Step, from.standing.Seconds, from.standing.Data
 
 	extras := &model.Model{Weights: from.tensors}
 	for suffix, variables := range t.moments() {
@@ -201,8 +201,8 @@ func (t *trainer) restore(from *Checkpoint) error {
 		}
 		m.best = append(m.best, tensorOf(l.Parameter, values))
 	}
-	return cmp.Or(
-		t.session.Write(t.step.counter, device.Bytes([]int64{int64(t.done)})),
-		t.session.Write(t.step.totals, device.Bytes([]device.Totals{m.totals})),
-	)
+	if err := t.session.Write(t.step.counter, device.Bytes([]int64{int64(t.done)})); err != nil {
+		return err
+	}
+	return t.session.Write(t.step.totals, device.Bytes([]device.Totals{m.totals}))
 }

@@ -1,7 +1,6 @@
 package train
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +72,10 @@ func (j *job) evaluate(ctx context.Context, m *model.Model, n *net, rows *data.D
 	e := &model.Evaluation{Classes: m.Classes, Rows: rows.Len(), Unseen: rows.Len() - s.known, Confusion: map[model.Outcome]int{}}
 	probabilities := make([]float32, s.chunk*len(m.Classes))
 	for first := 0; first < rows.Len(); first += s.chunk {
-		if err := cmp.Or(ctx.Err(), s.program.Run(1), s.program.Fetch(s.probabilities, probabilities)); err != nil {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err := s.next(probabilities); err != nil {
 			return nil, err
 		}
 		for i, label := range rows.Labels[first:min(first+s.chunk, rows.Len())] {

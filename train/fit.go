@@ -20,7 +20,7 @@ type Options struct {
 	Unfused bool          // launch one kernel for each operation
 
 	// EvalEvery is the number of steps between evaluations, on the validation rows or else the test
-	// rows. 0 makes about 20 in a run, and [FinalOnly] one, at its end.
+	// rows. 0 makes 20 in a run, or fewer in a short one, and [FinalOnly] one, at its end.
 	EvalEvery int
 
 	// Checkpoint, if set, is a file that the run saves itself to, for [Resume]: when its context ends,

@@ -49,7 +49,8 @@ func newJob(options Options, usual string, workBytes int64, sets ...*data.Datase
 		j.resident[d], dataBytes = resident{d, rows, graph.Labels(d.Labels)}, dataBytes+d.Size()
 	}
 	placed, err := place(dev, dataBytes, workBytes)
-	if j.info = placed.Info(); j.info.ID != dev.Info().ID {
+	j.info = placed.Info()
+	if j.info.ID != dev.Info().ID {
 		j.opened = append(j.opened, placed)
 	}
 	j.session = graph.NewSession(placed)
@@ -70,14 +71,12 @@ func (j *job) close() (err error) {
 	return err
 }
 
-func (j *job) onHost() bool { return j.info.Threads > 0 }
-
 func (j *job) describe() string { return j.info.ID + ", " + j.info.Name }
 
 // sideBySide is how many plans to run at once, each of which takes some working memory.
 func (j *job) sideBySide(workBytes int64, splits data.Splits) int {
 	most, room := j.info.Threads, memory.Available()
-	if !j.onHost() {
+	if !j.info.OnHost() {
 		most, room = cardStreams, j.info.FreeMemory-splits.Train.Size()-splits.Validation.Size()-splits.Test.Size()
 		workBytes += 4 * cardChunkFloats
 	}

@@ -82,11 +82,15 @@ func (n *net) outputs() int { return n.stages[len(n.stages)-1].Size }
 
 // probabilities turns one model's logits into [batch, classes].
 func (n *net) probabilities(logits *graph.Node) *graph.Node {
-	switch logits = graph.Reshape(logits, graph.Open, n.outputs()); {
+	logits = graph.Reshape(logits, graph.Open, n.outputs())
+	switch {
 	case n.outputs() == 1:
 		return graph.Sigmoid(graph.Mul(logits, graph.Vector(-1, 1)))
 	case n.sigmoid: // each score over their sum, safe where all are tiny
-		return graph.Softmax(graph.Log(graph.Sigmoid(logits)))
+		shares := graph.Softmax(graph.Log(graph.Sigmoid(logits)))
+		// Large logits all round to a score of 1. Those behind lose a last digit, so that the largest still wins.
+		behind := graph.Greater(graph.Reshape(graph.Max(logits, 1), graph.Open, 1), logits)
+		return graph.Mul(shares, graph.Add(graph.Mul(behind, graph.Scalar(-0x1p-21)), graph.Scalar(1)))
 	}
 	return graph.Softmax(logits)
 }
@@ -95,7 +99,10 @@ func (n *net) probabilities(logits *graph.Node) *graph.Node {
 func rowFloats(stages model.Stages, models int) int {
 	floats := stages[0].In.Len()
 	for _, s := range stages {
-		floats += s.Out.Len() * models * (1 + min(len(s.Name), 1)) // a bias is added in a second array
+		floats += s.Out.Len() * models
+		if s.Name != "" { // its bias is added in a second array
+			floats += s.Out.Len() * models
+		}
 	}
 	return floats
 }

@@ -60,6 +60,9 @@ func Numbers() []Number { return slices.Clone(numbers) }
 
 // Set gives a recipe's setting a value, if it is in range.
 func (n Number) Set(r *Recipe, value float64) error {
+	if n.set == nil {
+		return settingErrorf("%q is not from Numbers", n.Name)
+	}
 	err := n.check(value)
 	if err == nil {
 		n.set(r, value)

@@ -79,7 +79,7 @@ type automatic struct {
 // memory. It returns the device to use, which the caller closes if it is not the one given.
 func place(dev device.Device, dataBytes, workBytes int64) (device.Device, error) {
 	info := dev.Info()
-	if info.Threads > 0 {
+	if info.OnHost() {
 		return dev, memory.Check("the model with its batch", workBytes)
 	}
 	if dataBytes+workBytes <= info.FreeMemory {
@@ -109,7 +109,8 @@ type Candidate struct {
 func Candidates() []Candidate {
 	host := Candidate{Name: "cpu"}
 	dev, err := OpenOptions{}.cpu()
-	if host.Unusable = err; err == nil {
+	host.Unusable = err
+	if err == nil {
 		host.Description = fmt.Sprintf("%s, %d threads", dev.Info().Name, dev.Info().Threads)
 		host.Unusable = dev.Close()
 	}

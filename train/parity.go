@@ -30,7 +30,8 @@ func ParityCases() (cases []parity.Case) {
 	for _, name := range Presets() {
 		whole := digits(Recipe{Preset: name, Steps: 3})
 		preset, _ := whole.Recipe.Resolve(whole.splits(0))
-		if whole.Heavy = !preset.linear(); whole.Heavy {
+		whole.Heavy = !preset.linear()
+		if whole.Heavy {
 			add("preset "+name, digits(Recipe{Preset: name, Layers: narrowed(preset.Layers), Steps: 2, Batch: 5}))
 			if preset.Layers[0].Kind == model.ConvKind {
 				whole.Recipe.Steps, whole.Recipe.Batch = 2, 4 // the reference is slow

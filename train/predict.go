@@ -84,7 +84,7 @@ func NewPredictor(m *model.Model, options Options) (*Predictor, error) {
 	p := &Predictor{job: j, encoding: m.Encoding, classes: slices.Clone(m.Classes), idle: map[int][]*lane{}}
 	p.input = graph.Placeholder("rows", append([]int{graph.Open}, m.Encoding.Shape...)...)
 	p.output = n.probabilities(n.logits(p.input, nil))
-	for size, most := 1, chunkRows(n, j.onHost()); size <= most; size *= 2 {
+	for size, most := 1, chunkRows(n, j.info.OnHost()); size <= most; size *= 2 {
 		p.sizes = append(p.sizes, size)
 	}
 	return p, nil
@@ -198,7 +198,8 @@ func (p *Predictor) predictSpan(probabilities, rows []float32, encoded bool, fro
 		}
 		count := min(l.size, to-from)
 		bad, err := p.predictIn(l, probabilities[from*classes:][:count*classes], rows[from*width:][:count*width], encoded)
-		if p.put(l); err != nil {
+		p.put(l)
+		if err != nil {
 			return RowError{from + bad, err}
 		}
 		from += count
@@ -225,11 +226,19 @@ func (p *Predictor) predictIn(l *lane, probabilities, rows []float32, encoded bo
 func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
 
 func (p *Predictor) run(l *lane, probabilities, rows []float32) error {
-	err := cmp.Or(l.program.Feed(p.input, rows), l.program.Run(1), l.program.Fetch(p.output, probabilities))
-	if err == nil && slices.ContainsFunc(probabilities, isNaN) {
+	if err := l.program.Feed(p.input, rows); err != nil {
+		return err
+	}
+	if err := l.program.Run(1); err != nil {
+		return err
+	}
+	if err := l.program.Fetch(p.output, probabilities); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(probabilities, isNaN) {
 		return errors.New("its values are too large for the model, whose output is not finite")
 	}
-	return err
+	return nil
 }
 
 // take returns the smallest lane that holds some rows, or else the largest.

@@ -101,6 +101,9 @@ func TestSigmoidScoresAreNormalisedEvenWhereAllAreTiny(t *testing.T) {
 	require.NoError(t, predictor(t, m, train.Options{Device: openBackEnd(t)}).Predict(got, []float32{0, -500}))
 	s, e := 1/(1+math.Exp(-1)), math.E
 	assert.InDeltaSlice(t, []float64{0.5 / (1 + s), 0.5 / (1 + s), s / (1 + s), 1 / (2 + e), 1 / (2 + e), e / (2 + e)}, got, 1e-6)
+	answer, err := predictor(t, m, train.Options{Device: openBackEnd(t)}).Classify([]float32{500})
+	require.NoError(t, err)
+	assert.Equal(t, "c", answer.Class, "or where all round to 1")
 }
 
 func TestEvaluationCountsEachRowOnceAndUnseenClassesAsWrong(t *testing.T) {

@@ -68,7 +68,8 @@ func smallConvNet(shape []int) model.Layers {
 	if len(shape) == 3 {
 		for side, filters := min(shape[0], shape[1]), 32; side >= 8; filters = min(2*filters, 64) {
 			net = append(net, model.Pool(2))
-			if side /= 2; side < 12 {
+			side /= 2
+			if side < 12 {
 				break
 			}
 			net = append(net, model.Conv(filters, 3), model.ReLU())

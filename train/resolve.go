@@ -9,37 +9,28 @@ import (
 )
 
 // Resolve returns the recipe that [Fit] would follow on some data, with every setting filled in and
-// its length in Steps.
+// its length in Steps. Each setting comes from the first of these that has it:
+//
+//  1. the recipe itself;
+//  2. a Kiln model in Init;
+//  3. for a user's own data, what suits that data;
+//  4. the preset;
+//  5. what is usual for the optimizer.
 func (r Recipe) Resolve(splits data.Splits) (Recipe, error) {
 	if err := cmp.Or(r.Validate(), checkSplits(splits)); err != nil {
 		return r, err
 	}
 	train := splits.Train
 	r = r.withModel(splits)
-	preset := presets[r.Preset]
-	if preset.Layers == nil {
-		preset.Layers = smallConvNet(train.Encoding.Shape)
-	}
+	preset := r.preset(&train.Encoding)
 	r = r.or(Recipe{Layers: preset.Layers})
-	if !train.Encoding.Pixels {
-		preset.Centre = nil
-	}
-	if !train.Encoding.Image() {
-		preset.Shift, preset.Rotate, preset.Zoom = nil, nil, nil
-	}
-	if r.Optimizer != "" && r.Optimizer != preset.Optimizer { // these mean something else to another rule
-		preset.Beta1, preset.Beta2, preset.WeightDecay = nil, nil, nil
-	}
-	if r.Schedule != "" && r.Schedule != preset.Schedule {
-		preset.Warmup = nil
-	}
 	if splits.Name == "" {
 		r = r.suited(preset, splits)
 	}
-	if r.Optimizer != "" && r.Optimizer != preset.Optimizer {
-		r = r.or(Recipe{Rate: r.usualRate(train)})
-	}
 	r = r.or(preset)
+	if r.Rate == 0 {
+		r.Rate = r.usualRate(train)
+	}
 	r = r.or(r.Optimizer.defaults())
 	if r.Epochs != 0 {
 		steps := math.Ceil(r.Epochs*float64(train.Len())/float64(r.Batch) - 1e-9)
@@ -54,13 +45,18 @@ func (r Recipe) Resolve(splits data.Splits) (Recipe, error) {
 // withModel settles which preset applies, and takes from a Kiln model in Init what it decides.
 func (r Recipe) withModel(splits data.Splits) Recipe {
 	if from := r.Init; from != nil && from.Classes != nil {
-		if r.Preset == "" && r.Layers == nil && len(from.Layers) == 0 {
-			r.Preset = map[bool]string{false: "softmax", true: "logistic"}[from.Sigmoid]
+		preset, loss := "softmax", Softmax
+		if from.Sigmoid {
+			preset, loss = "logistic", Sigmoid
 		}
+		r = r.or(Recipe{Loss: loss, Centre: new(from.Encoding.Centre != nil)})
 		if r.Preset == "" && r.Layers == nil {
-			r.Layers = from.Layers
+			if len(from.Layers) == 0 {
+				r.Preset = preset
+			} else {
+				r.Layers = from.Layers
+			}
 		}
-		r = r.or(Recipe{Loss: map[bool]Loss{false: Softmax, true: Sigmoid}[from.Sigmoid], Centre: new(from.Encoding.Centre != nil)})
 	}
 	switch {
 	case r.Preset != "":
@@ -77,6 +73,27 @@ func (r Recipe) withModel(splits data.Splits) Recipe {
 	return r
 }
 
+// preset is the recipe's preset, without what does not apply to its data, optimizer or schedule.
+func (r Recipe) preset(encoding *data.Encoding) Recipe {
+	preset := presets[r.Preset]
+	if preset.Layers == nil {
+		preset.Layers = smallConvNet(encoding.Shape)
+	}
+	if !encoding.Pixels {
+		preset.Centre = nil
+	}
+	if !encoding.Image() {
+		preset.Shift, preset.Rotate, preset.Zoom = nil, nil, nil
+	}
+	if r.Optimizer != "" && r.Optimizer != preset.Optimizer {
+		preset.Rate, preset.Beta1, preset.Beta2, preset.WeightDecay = 0, nil, nil, nil
+	}
+	if r.Schedule != "" && r.Schedule != preset.Schedule {
+		preset.Warmup = nil
+	}
+	return preset
+}
+
 // suited chooses for a user's own data what the presets chose for MNIST.
 func (r Recipe) suited(preset Recipe, splits data.Splits) Recipe {
 	ownLength, rows := r.Steps != 0 || r.Epochs != 0, float64(splits.Train.Len())
@@ -87,7 +104,8 @@ func (r Recipe) suited(preset Recipe, splits data.Splits) Recipe {
 		return r
 	case r.linear():
 		// The loss is convex, so aim at its minimum, under the penalty ½‖w‖² on the summed loss.
-		if r = r.or(Recipe{Optimizer: Adam, Schedule: Cosine}); r.Optimizer != AdamW {
+		r = r.or(Recipe{Optimizer: Adam, Schedule: Cosine})
+		if r.Optimizer != AdamW {
 			r = r.or(Recipe{WeightDecay: new(rounded(1 / rows))})
 		}
 		return r.or(Recipe{Rate: r.usualRate(splits.Train)})

@@ -1,8 +1,6 @@
 package train
 
 import (
-	"cmp"
-
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/graph"
@@ -22,7 +20,7 @@ type score struct{ loss, accuracy float64 }
 
 func (j *job) newScorer(n *net, encoding *data.Encoding, rows *data.Dataset, withProbabilities bool) (*scorer, error) {
 	s := &scorer{session: j.session, step: graph.Counter(), totals: graph.Totals(n.models), models: n.models}
-	s.chunks = ceilDiv(rows.Len(), chunkRows(n, j.onHost()))
+	s.chunks = ceilDiv(rows.Len(), chunkRows(n, j.info.OnHost()))
 	s.chunk = ceilDiv(rows.Len(), s.chunks)
 	for _, label := range rows.Labels {
 		if label != data.Unseen {
@@ -58,14 +56,24 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // run scores each of the net's models on all the rows.
 func (s *scorer) run() ([]score, error) {
-	if err := cmp.Or(
-		s.session.Write(s.step, device.Bytes([]int64{0})),
-		s.session.Write(s.totals, device.Bytes(make([]device.Totals, s.models))),
-		s.program.Run(s.chunks),
-	); err != nil {
+	if err := s.session.Write(s.step, device.Bytes([]int64{0})); err != nil {
+		return nil, err
+	}
+	if err := s.session.Write(s.totals, device.Bytes(make([]device.Totals, s.models))); err != nil {
+		return nil, err
+	}
+	if err := s.program.Run(s.chunks); err != nil {
 		return nil, err
 	}
 	return s.read()
+}
+
+// next scores one more chunk, and gives its probabilities.
+func (s *scorer) next(probabilities []float32) error {
+	if err := s.program.Run(1); err != nil {
+		return err
+	}
+	return s.program.Fetch(s.probabilities, probabilities)
 }
 
 func (s *scorer) read() (scores []score, err error) {

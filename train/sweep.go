@@ -234,8 +234,11 @@ func (s *sweep) collect(t *trainer, member, i int) error {
 
 // rank orders trials from the best to the worst.
 func rank(a, b model.Trial) int {
-	return cmp.Or(
-		cmp.Compare(min(len(a.Failure), 1), min(len(b.Failure), 1)),
-		cmp.Compare(b.Accuracy, a.Accuracy), cmp.Compare(a.Loss, b.Loss),
-	)
+	switch {
+	case a.Failure == "" && b.Failure != "":
+		return -1
+	case a.Failure != "" && b.Failure == "":
+		return 1
+	}
+	return cmp.Or(cmp.Compare(b.Accuracy, a.Accuracy), cmp.Compare(a.Loss, b.Loss))
 }

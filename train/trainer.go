@@ -125,7 +125,8 @@ func (t *trainer) advance(steps int) (time.Duration, error) {
 		return 0, err
 	}
 	for i, m := range t.members {
-		if m.totals = device.View[device.Totals](totals)[i]; m.totals.Diverged != 0 && m.active() {
+		m.totals = device.View[device.Totals](totals)[i]
+		if m.totals.Diverged != 0 && m.active() {
 			m.err = DivergedError{int(m.totals.Diverged), m.recipe.Rate}
 		}
 	}
@@ -136,7 +137,8 @@ func (t *trainer) advance(steps int) (time.Duration, error) {
 }
 
 func (t *trainer) report(p Progress) {
-	if p.Step, p.Steps = t.done, t.recipe.Steps; t.options.Progress != nil {
+	p.Step, p.Steps = t.done, t.recipe.Steps
+	if t.options.Progress != nil {
 		t.options.Progress(p)
 	}
 }
@@ -146,7 +148,11 @@ func (t *trainer) interrupted(ctx context.Context) error {
 	if t.options.Checkpoint == "" {
 		return err
 	}
-	if saveErr := cmp.Or(t.watcher.wait(), t.save()); saveErr != nil {
+	saveErr := t.watcher.wait()
+	if saveErr == nil {
+		saveErr = t.save()
+	}
+	if saveErr != nil {
 		return fmt.Errorf("%w, and %w", err, saveErr)
 	}
 	return err

@@ -24,12 +24,12 @@ type watcher struct {
 	copy   *graph.Program
 	scorer *scorer // nil if there are no rows to score
 
-	pending *look
+	pending *evaluation
 	warned  bool
 }
 
-// look is an evaluation that may still be running.
-type look struct {
+// evaluation is a scoring of the copies, which may still be running.
+type evaluation struct {
 	step           int
 	shown, decides bool
 	trainLoss      []float64 // each member's total at the step
@@ -55,7 +55,8 @@ func (t *trainer) newWatcher() (w *watcher, err error) {
 	if rows == nil {
 		return w, nil
 	}
-	if w.on = "test"; rows == t.splits.Validation {
+	w.on = "test"
+	if rows == t.splits.Validation {
 		w.on = "validation"
 	}
 
@@ -102,30 +103,31 @@ func (w *watcher) next(step int) int {
 func (w *watcher) look() error {
 	t := w.t
 	last := t.done == t.recipe.Steps
-	l := &look{
+	e := &evaluation{
 		step: t.done, shown: last || t.done%w.every == 0, decides: w.epoch > 0 && (last || t.done%w.epoch == 0),
 		done: make(chan struct{}), scores: make([]score, len(t.members)),
 	}
-	if !l.shown && !l.decides {
+	if !e.shown && !e.decides {
 		return w.poll()
 	}
 	if err := w.wait(); err != nil {
 		return err
 	}
 	for _, m := range t.members {
-		l.trainLoss = append(l.trainLoss, m.totals.Loss)
+		e.trainLoss = append(e.trainLoss, m.totals.Loss)
 	}
 	if w.scorer == nil {
-		close(l.done)
+		close(e.done)
 	} else if err := w.copy.Run(1); err != nil {
 		return err
 	} else {
 		go func() {
-			defer close(l.done)
-			l.scores, l.err = w.scorer.run()
+			defer close(e.done)
+			e.scores, e.err = w.scorer.run()
 		}()
 	}
-	if w.pending = l; t.onHost() || l.decides || last {
+	w.pending = e
+	if t.info.OnHost() || e.decides || last {
 		return w.wait()
 	}
 	return nil
@@ -144,17 +146,18 @@ func (w *watcher) poll() error {
 
 // wait records the evaluation that is under way, if there is one.
 func (w *watcher) wait() error {
-	l := w.pending
-	if l == nil {
+	e := w.pending
+	if e == nil {
 		return nil
 	}
-	<-l.done
-	if w.pending = nil; l.err != nil {
-		return l.err
+	<-e.done
+	w.pending = nil
+	if e.err != nil {
+		return e.err
 	}
 	var improved []int
 	for i, m := range w.t.members {
-		if m.active() && w.record(l, i) {
+		if m.active() && w.record(e, i) {
 			improved = append(improved, i)
 		}
 	}
@@ -169,10 +172,10 @@ func (w *watcher) wait() error {
 }
 
 // record takes in one member's score, and reports whether its weights are the best to keep so far.
-func (w *watcher) record(l *look, i int) (improved bool) {
-	m, s := w.t.members[i], l.scores[i]
+func (w *watcher) record(e *evaluation, i int) (improved bool) {
+	m, s := w.t.members[i], e.scores[i]
 	if math.IsNaN(s.loss) || math.IsInf(s.loss, 0) {
-		if s.loss, m.err = math.MaxFloat32, w.overflowed(l, i); m.err != nil {
+		if s.loss, m.err = math.MaxFloat32, w.overflowed(e, i); m.err != nil {
 			return false
 		}
 	}
@@ -181,24 +184,25 @@ func (w *watcher) record(l *look, i int) (improved bool) {
 		since = m.Points[len(m.Points)-1].Step
 	}
 	point := model.Point{
-		Step: l.step, TrainLoss: (l.trainLoss[i] - m.AtPoint) / float64((l.step-since)*m.recipe.Batch),
+		Step: e.step, TrainLoss: (e.trainLoss[i] - m.AtPoint) / float64((e.step-since)*m.recipe.Batch),
 		On: w.on, Loss: s.loss, Accuracy: s.accuracy,
 	}
-	if improved = l.decides && (m.Best.Step == 0 || s.loss < m.Best.Loss); improved {
+	improved = e.decides && (m.Best.Step == 0 || s.loss < m.Best.Loss)
+	if improved {
 		m.Best = point
 	}
-	if l.step == m.recipe.Steps || l.decides && (l.step-m.Best.Step)/w.epoch >= *m.recipe.Patience {
-		m.finished = l.step
+	if e.step == m.recipe.Steps || e.decides && (e.step-m.Best.Step)/w.epoch >= *m.recipe.Patience {
+		m.finished = e.step
 	}
-	if l.shown || m.finished != 0 {
-		m.Points, m.AtPoint = append(m.Points, point), l.trainLoss[i]
+	if e.shown || m.finished != 0 {
+		m.Points, m.AtPoint = append(m.Points, point), e.trainLoss[i]
 		w.t.report(Progress{TrainLoss: point.TrainLoss, Point: &point})
 	}
 	return improved
 }
 
 // overflowed finds why a member's score is not finite, and returns an error unless it can train on.
-func (w *watcher) overflowed(l *look, i int) error {
+func (w *watcher) overflowed(e *evaluation, i int) error {
 	const sane = 1e10 // no weight that learns comes near
 	weights, err := w.t.weights(w.copies, i)
 	if err != nil {
@@ -206,7 +210,7 @@ func (w *watcher) overflowed(l *look, i int) error {
 	}
 	for _, t := range weights[0] {
 		if slices.ContainsFunc(t.Float32s(), func(v float32) bool { return !(v > -sane && v < sane) }) {
-			return DivergedError{l.step, w.t.members[i].recipe.Rate}
+			return DivergedError{e.step, w.t.members[i].recipe.Rate}
 		}
 	}
 	cause := fmt.Errorf("the %s loss is not finite: one of those rows holds a value far beyond any in training", w.on)

@@ -107,7 +107,8 @@ func (a *answers) writeCSV(input string, ranked []int, probabilities []float32) 
 	}
 	row := []string{inert(input)}
 	for _, class := range ranked {
-		if row = append(row, inert(a.classes[class])); a.top > 0 {
+		row = append(row, inert(a.classes[class]))
+		if a.top > 0 {
 			row = append(row, strconv.FormatFloat(float64(probabilities[class]), 'g', -1, 32))
 		}
 	}

@@ -18,7 +18,8 @@ func devicesCommand(c *console) *cobra.Command {
 				row := []string{d.Name, "ready", d.Description}
 				if d.Unusable != nil {
 					e, row[1] = append(e, "reason", d.Unusable.Error()), "unusable"
-					if row[2] = d.Unusable.Error(); d.Description != "" {
+					row[2] = d.Unusable.Error()
+					if d.Description != "" {
 						row[2] = d.Description + ": " + row[2]
 					}
 				}

@@ -94,7 +94,8 @@ func (r *recipeFlags) build(command *cobra.Command) (recipe train.Recipe, axes [
 	if command.Flags().Changed("centre") {
 		recipe.Centre = &r.centre
 	}
-	if recipe.Balanced = r.classWeight == "balanced"; !recipe.Balanced && r.classWeight != "none" {
+	recipe.Balanced = r.classWeight == "balanced"
+	if !recipe.Balanced && r.classWeight != "none" {
 		return recipe, nil, usageErrorf("there is no class-weight %q: choose from none, balanced", r.classWeight)
 	}
 	recipe.InOrder = !r.shuffle
@@ -119,7 +120,10 @@ type numberFlag struct {
 func (n *numberFlag) String() string { return "" }
 
 func (n *numberFlag) Type() string {
-	name := map[bool]string{true: "N", false: "X"}[n.Whole]
+	name := "X"
+	if n.Whole {
+		name = "N"
+	}
 	if n.list {
 		return name + ",..."
 	}

@@ -93,7 +93,8 @@ func (f *folder) create() error {
 	if err == nil {
 		err = os.Mkdir(f.path, 0o777)
 	}
-	if f.made = err == nil; err != nil && !errors.Is(err, fs.ErrExist) {
+	f.made = err == nil
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("cannot create the run's folder: %w", err)
 	}
 	return nil
@@ -121,6 +122,16 @@ func (f *folder) claim() error {
 		}
 	}
 	return nil
+}
+
+func (f *folder) inUse() bool {
+	if !f.has(lockName) {
+		return false
+	}
+	lock := flock.New(f.file(lockName))
+	defer lock.Close()
+	free, err := lock.TryLock()
+	return err == nil && !free
 }
 
 // release unlocks the folder. A run that leaves neither a model nor a checkpoint leaves nothing.

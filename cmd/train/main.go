@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kiln/kiln/train"
 	"github.com/kiln/kiln/train/read"
@@ -40,6 +41,9 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.Version, root.SilenceErrors, root.SilenceUsage = describeVersion(), true, true
 	root.SuggestionsMinimumDistance = 2
 	root.SetUsageTemplate(usageTemplate)
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.NewReplacer("_", "-", "center", "centre").Replace(name))
+	})
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -103,6 +107,8 @@ func arguments(command *cobra.Command, args []string) error {
 		return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 	case len(args) == len(names) || strings.HasSuffix(command.Use, "..."):
 		return nil
+	case args[len(names)] == "true" || args[len(names)] == "false":
+		return fmt.Errorf("unexpected argument %q: a switch takes its value after an equals sign, as in --shuffle=false", args[len(names)])
 	case command.HasParent():
 		return fmt.Errorf("unexpected argument %q", args[len(names)])
 	}
@@ -123,4 +129,4 @@ Examples:
 {{.Example}}{{end}}
 
 Flags:
-{{.LocalFlags.FlagUsagesWrapped 110}}{{.InheritedFlags.FlagUsagesWrapped 110}}`
+{{.Flags.FlagUsagesWrapped 110}}`

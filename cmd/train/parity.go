@@ -98,7 +98,8 @@ func (c *console) checkGroup(dev device.Device, group []parity.Case, fuse bool) 
 				err = fmt.Errorf("fused %w", err)
 			}
 		}
-		if worst = max(worst, plain.Error, fused.Error); err != nil {
+		worst = max(worst, plain.Error, fused.Error)
+		if err != nil {
 			c.note(err.Error())
 			failures++
 		}

@@ -45,9 +45,12 @@ func (m *meter) update(p train.Progress) {
 	case time.Since(m.drawn) > 50*time.Millisecond:
 		speed := float64(max(p.Step-m.firstStep, 1)) / time.Since(m.began).Seconds()
 		left := time.Duration(float64(p.Steps-p.Step)/speed) * time.Second
-		text := fmt.Sprintf("%s  %s steps/s  %v left", scores, count(int(speed+0.5)), left)
-		if m.columns() > len(position+text)+12 {
-			text = " " + position + text
+		pace := fmt.Sprintf("  %s steps/s", count(int(speed+0.5)))
+		text := fmt.Sprintf(" %s%s%s  %v left", position, scores, pace, left)
+		for _, spare := range []string{" " + position, pace} { // on a narrow terminal
+			if m.columns() < len(text)+12 {
+				text = strings.Replace(text, spare, "", 1)
+			}
 		}
 		m.showStatus(bar(float64(p.Step)/float64(p.Steps), min(30, m.columns()-len(text)-2)) + text)
 		m.drawn = time.Now()

@@ -71,7 +71,8 @@ func (r *runner) reload(command *cobra.Command) (*train.Checkpoint, error) {
 		return nil, usageErrorf("the checkpoint does not say where its data is: name it with --data")
 	}
 	if r.device.name == "" {
-		if r.device.name = from.Device; strings.HasPrefix(from.Device, "cuda") {
+		r.device.name = from.Device
+		if strings.HasPrefix(from.Device, "cuda") {
 			r.device.name = "auto" // cards may be numbered otherwise now
 		}
 	}
@@ -89,10 +90,13 @@ func (c *console) nothingToResume(f *folder) error {
 	if _, err := os.Stat(f.path); err != nil {
 		return fmt.Errorf("there is no checkpoint yet, nor any run: %w", err)
 	}
+	if f.inUse() {
+		return fmt.Errorf("%s is in use by another run", f.path)
+	}
 	if !f.has(model.FileName) {
 		return fmt.Errorf("there is no checkpoint yet in %s: start the run again", f.path)
 	}
-	c.note(fmt.Sprintf("the run has already finished: its model is %s", f.file(model.FileName)))
+	c.note(fmt.Sprintf("there is nothing to resume: the run has saved its model, %s", f.file(model.FileName)))
 	metrics, _ := os.ReadFile(f.file(metricsName))
 	if i := bytes.LastIndex(metrics, []byte(`{"event":"done"`)); i >= 0 && c.json {
 		_, err := c.out.Write(metrics[i:])

@@ -45,7 +45,7 @@ type remembered struct {
 func (r *runner) register(command *cobra.Command) {
 	r.device.register(command, "auto")
 	command.Flags().StringVar(&r.out, "out", "", "the run's `FOLDER` (default: the first free runs/MODEL-N)")
-	command.Flags().IntVar(&r.evalEvery, "eval-every", 0, "steps between evaluations; 0 for the last only (default: about 20 in a run)")
+	command.Flags().IntVar(&r.evalEvery, "eval-every", 0, "steps between evaluations; 0 for the last only (default: 20 in a run, or fewer in a short one)")
 }
 
 func (r *runner) registerCheckpoints(command *cobra.Command) {
@@ -66,7 +66,8 @@ func (r *runner) prepare(command *cobra.Command, recipe train.Recipe) (err error
 		}
 	}
 	var like *model.Model
-	if r.source.Encoded = recipe.Init != nil && recipe.Init.Classes != nil; r.source.Encoded {
+	r.source.Encoded = recipe.Init != nil && recipe.Init.Classes != nil
+	if r.source.Encoded {
 		like = recipe.Init
 	}
 	if err := r.load(command.Context(), like); err != nil || r.folder != nil {
@@ -96,7 +97,8 @@ func (r *runner) load(ctx context.Context, like *model.Model) error {
 	})
 	// Only a card that was asked for by name limits the data: "auto" turns to the CPU.
 	cardMemory := func() int64 {
-		if <-ready; r.opened == nil || r.device.name == "auto" {
+		<-ready
+		if r.opened == nil || r.device.name == "auto" {
 			return 0
 		}
 		return r.opened.Info().FreeMemory
@@ -141,7 +143,8 @@ func (r *runner) options(firstStep int) train.Options {
 // record writes an event to the metrics and, as it happens, to the JSON output.
 func (r *runner) record(e event) {
 	r.log(e)
-	if r.emit(e); r.json {
+	r.emit(e)
+	if r.json {
 		_ = r.flush() // a reader that has left is no reason to lose the run; the last flush reports it
 	}
 }
@@ -173,7 +176,8 @@ func (r *runner) finish(result *train.Result, trials []model.Trial, runErr error
 	r.record(doneEvent(result, r.splits, path))
 
 	page := report.Run{Title: filepath.Base(r.folder.path), Model: result.Model, History: result.History, Trials: trials}
-	if page.Evaluation, page.On, page.Rows = result.Test, "test", r.splits.Test; result.Test == nil {
+	page.Evaluation, page.On, page.Rows = result.Test, "test", r.splits.Test
+	if result.Test == nil {
 		page.Evaluation, page.On, page.Rows = result.Validation, "validation", r.splits.Validation
 	}
 	reportErr := report.Save(r.folder.file(reportName), page)
@@ -198,7 +202,11 @@ func (r *runner) withAdvice(err error) error {
 func (r *runner) summarise(result *train.Result, reported bool) {
 	h := result.History
 	took := time.Duration(h.Seconds * float64(time.Second))
-	r.printf("Trained %s steps in %v on %s", count(h.Steps), took.Round(time.Millisecond), result.Device.ID)
+	precision := time.Millisecond
+	if took < 10*precision {
+		precision = time.Microsecond
+	}
+	r.printf("Trained %s steps in %v on %s", count(h.Steps), took.Round(precision), result.Device.ID)
 	if h.Kept != h.Steps {
 		r.printf(", and kept the weights of step %s, which had the lowest validation loss", count(h.Kept))
 	}

@@ -89,7 +89,8 @@ func (s *source) splits(ctx context.Context, c *console, like *model.Model, card
 // labelled reads data to score a model on.
 func (s *source) labelled(ctx context.Context, c *console, m *model.Model) (*data.Dataset, error) {
 	if s.Data == "" {
-		if s.Data = m.Dataset; s.Data == "" {
+		s.Data = m.Dataset
+		if s.Data == "" {
 			return nil, usageErrorf("the model was trained on your own data: name labelled rows to score it on with --data")
 		}
 	}

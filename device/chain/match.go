@@ -102,7 +102,8 @@ func (m *matcher) forward() bool {
 		return false
 	}
 	for m.layer(x) {
-		if x = m.net.Layers[len(m.net.Layers)-1].Out; !m.private(x) {
+		x = m.net.Layers[len(m.net.Layers)-1].Out
+		if !m.private(x) {
 			break
 		}
 	}

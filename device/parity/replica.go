@@ -25,7 +25,7 @@ func load(dev device.Device, plan *device.Plan, contents state) (*replica, error
 	r := &replica{dev: dev, plan: *plan, written: written(plan)}
 	r.plan.Values = nil
 	var tail []byte
-	if dev.Info().Threads > 0 {
+	if dev.Info().OnHost() {
 		tail = sentinel
 	}
 	for i, v := range plan.Values {

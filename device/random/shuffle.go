@@ -31,7 +31,8 @@ func (k Key) Permute(i, n uint32) uint32 {
 		low ^= round(high+b) >> (32 - lowBits)
 		high ^= round(low-b) >> (32 - highBits)
 		low ^= round(high-a) >> (32 - lowBits)
-		if i = high<<lowBits | low; i < n {
+		i = high<<lowBits | low
+		if i < n {
 			return i
 		}
 	}

@@ -102,7 +102,10 @@ func Tanh(x *Node) *Node { return activation(device.Tanh, device.TanhGrad, x) }
 
 // Softplus is log(1 + eˣ), computed without overflow.
 func Softplus(x *Node) *Node {
-	stable := Add(ReLU(x), Log(Add(Exp(Neg(Abs(x))), Scalar(1))))
+	small := Exp(Neg(Abs(x)))
+	rounded := Add(small, Scalar(1))
+	lost := Div(Sub(small, Sub(rounded, Scalar(1))), rounded) // what rounding took from the logarithm
+	stable := Add(ReLU(x), Add(Log(rounded), lost))
 	return alias("softplus", x, stable, func(_, dy *Node) *Node { return Mul(dy, Sigmoid(x)) })
 }
 

@@ -11,13 +11,14 @@ import (
 // lowering turns the nodes of one run into a plan. It works from the fetches back, so a node that is
 // needed only for its shape is never computed. After a mistake it carries on harmlessly, with err set.
 type lowering struct {
-	program  *Program
-	plan     *device.Plan
-	shapes   map[*Node]Shape
-	operands map[*Node]operand
-	updates  []device.Op // held back until everything has read the weights
-	counters []device.Value
-	err      error
+	program     *Program
+	plan        *device.Plan
+	shapes      map[*Node]Shape
+	operands    map[*Node]operand
+	updates     []device.Op // held back until everything has read the weights
+	assignments []device.Op // later still, since an update may read its rate from a variable
+	counters    []device.Value
+	err         error
 }
 
 // operand is what a node has become: a value of the plan, or a number known without running it.
@@ -43,7 +44,7 @@ func lower(p *Program, fed map[*Node]Shape, fetches []*Node) error {
 			p.fetches[n] = l.own(l.private(n))
 		}
 	}
-	l.plan.Ops = append(l.plan.Ops, l.updates...)
+	l.plan.Ops = slices.Concat(l.plan.Ops, l.updates, l.assignments)
 	for _, step := range l.counters {
 		l.emit(device.Advance{Step: step})
 	}
@@ -162,7 +163,8 @@ func (l *lowering) private(n *Node) device.Value {
 // own turns scratch into a buffer that lives as long as the program.
 func (l *lowering) own(v device.Value) device.Buffer {
 	buffer, err := l.program.session.dev.Alloc(l.plan.At(v).Size())
-	if l.fail(err); err == nil {
+	l.fail(err)
+	if err == nil {
 		l.plan.At(v).Buffer = buffer
 		l.program.owned = append(l.program.owned, buffer)
 	}

@@ -127,7 +127,7 @@ func ancestors(nodes ...*Node) (order []*Node) {
 	seen := map[*Node]bool{}
 	var visit func(n *Node)
 	visit = func(n *Node) {
-		if seen[n] {
+		if n == nil || seen[n] {
 			return
 		}
 		seen[n] = true

@@ -103,11 +103,15 @@ func (o Optimizer) update(weights, gradient *Node) *Node {
 				Weights: l.value(weights), Grad: l.value(gradient), Rate: l.value(o.Rate), Decay: l.value(o.Decay),
 				Step: l.counter(o.Step), Len: l.size(weights), Models: l.size(o.Rate), Optimizer: o.Optimizer,
 			}
-			if op.Cols = op.Len; op.Models > 1 {
+			op.Cols = op.Len
+			if op.Models > 1 {
 				op.Cols = weights.shape.last() / op.Models
 			}
-			for i, moment := range n.inputs[moments:] {
-				*[]*device.Value{&op.First, &op.Second}[i] = l.value(moment)
+			if len(n.inputs) > moments {
+				op.First = l.value(n.inputs[moments])
+			}
+			if len(n.inputs) > moments+1 {
+				op.Second = l.value(n.inputs[moments+1])
 			}
 			l.updates = append(l.updates, op)
 			return operand{}

@@ -23,6 +23,9 @@ type Program struct {
 
 // Compile prepares to run the fetches, given the shape of each placeholder that they need.
 func (s *Session) Compile(placeholders map[*Node]Shape, fetches ...*Node) (*Program, error) {
+	if s.dev == nil {
+		return nil, errors.New("the session has no device")
+	}
 	for _, n := range fetches {
 		if err := n.Err(); err != nil {
 			return nil, err

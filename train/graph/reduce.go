@@ -27,6 +27,7 @@ func Mean(x *Node, axes ...int) *Node {
 }
 
 // Max is the largest element of x along axes, taken as by [Sum]. Tied elements share the gradient.
+// A NaN among them may or may not be passed on.
 func Max(x *Node, axes ...int) *Node {
 	return drop(fold(device.Largest, x, axes, func(y, dy *Node) *Node {
 		winners := Equal(x, y)
@@ -54,7 +55,8 @@ func Reshape(x *Node, shape ...int) *Node {
 		if open >= 0 {
 			out[open] = 1
 			known := out.size()
-			if out[open] = Open; known == Open {
+			out[open] = Open
+			if known == Open {
 				return nil, errors.New("only one dimension may be open")
 			} else if size != Open {
 				out[open] = size / known

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,8 @@ import (
 
 // maxPrograms bounds the memory of a session that is fed ever new shapes.
 const maxPrograms = 32
+
+var errClosed = errors.New("the session is closed")
 
 // Session runs nodes on a device, and keeps their variables there. It is safe for concurrent use.
 type Session struct {
@@ -140,8 +143,8 @@ func (s *Session) Write(n *Node, contents []byte) error {
 	if err != nil {
 		return err
 	}
-	if n.kind == dataSet || len(contents) != buffer.Size() {
-		return fmt.Errorf("cannot write %d bytes to %v", len(contents), n)
+	if n.kind == dataSet || len(contents) != buffer.Size() || n.kind == counter && device.View[int64](contents)[0] < 0 {
+		return fmt.Errorf("cannot write these %d bytes to %v", len(contents), n)
 	}
 	return s.dev.Write(buffer, contents)
 }
@@ -153,7 +156,11 @@ func (s *Session) buffer(n *Node) (buffer device.Buffer, err error) {
 	}
 	s.stateLock.Lock()
 	defer s.stateLock.Unlock()
-	if buffer = s.state[n]; buffer != nil {
+	if s.state == nil {
+		return nil, errClosed
+	}
+	buffer = s.state[n]
+	if buffer != nil {
 		return buffer, nil
 	}
 	if n.kind == dataSet {
@@ -191,6 +198,9 @@ func (s *Session) Close() {
 	nodes := slices.Collect(maps.Keys(s.state))
 	s.stateLock.Unlock()
 	s.Release(nodes...)
+	s.stateLock.Lock()
+	defer s.stateLock.Unlock()
+	s.state = nil
 }
 
 func (s *Session) closePrograms() {

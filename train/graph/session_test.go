@@ -31,6 +31,7 @@ func TestValues(t *testing.T) {
 		"outer":          {Sub(Reshape(Vector(10, 20), 2, 1), Vector(1, 2)), []int{2, 2}, []float32{9, 8, 19, 18}},
 		"constants":      {Div(Add(Scalar(1), Scalar(2)), Scalar(4)), nil, float32(0.75)},
 		"squared error":  {SquaredError(m, Abs(m)), []int{2}, []float32{0, 16}},
+		"tiny softplus":  {Softplus(Vector(-20, 100)), []int{2}, []float32{float32(math.Exp(-20)), 100}},
 		"correct":        {Correct(m, Vector(1, 0)), []int{2}, []float32{1, 0}},
 		"no such class":  {Objective{ClassWeights: []float32{1, 1, 1}}.Loss(m, Vector(3, float32(math.Inf(1)))), []int{2}, []float32{0, 0}},
 	} {
@@ -155,4 +156,7 @@ func TestMistakesAreErrors(t *testing.T) {
 	_, err = s.Run(Feeds{w: tensor.Ones(tensor.Float32, 4, 2)}, w)
 	require.ErrorContains(t, err, "not a placeholder")
 	require.ErrorContains(t, s.Set(w, tensor.Ones(tensor.Float32, 2, 4)), "cannot set w [4, 2] to a tensor of shape [2, 4]")
+	s.Close()
+	_, err = s.Run(nil, w)
+	require.EqualError(t, err, "the session is closed")
 }

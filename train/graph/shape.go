@@ -17,7 +17,8 @@ type Shape []int
 func (s Shape) String() string {
 	dims := make([]string, len(s))
 	for i, d := range s {
-		if dims[i] = strconv.Itoa(d); d == Open {
+		dims[i] = strconv.Itoa(d)
+		if d == Open {
 			dims[i] = "?"
 		}
 	}

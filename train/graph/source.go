@@ -62,7 +62,7 @@ func Assign(variable, value *Node) *Node {
 		lower: func(l *lowering, _ *Node) operand {
 			// Through a copy if need be, so that two variables can swap.
 			next := device.Unary{X: l.private(value), Out: l.value(variable), Len: l.size(variable), Fn: device.Identity}
-			l.updates = append(l.updates, next)
+			l.assignments = append(l.assignments, next)
 			return operand{}
 		},
 	}, variable, value)

@@ -47,50 +47,55 @@ func Load(path string) (*Model, error) { return load(path, FileName, decodeModel
 func Decode(file []byte) (*Model, error) { return decodeModel(bytes.Clone(file)) }
 
 func decodeModel(file []byte) (*Model, error) {
-	c, err := decode(file)
+	u, err := decode(file)
 	if err != nil {
 		return nil, err
 	}
-	return c.Model, nil
+	return u.Model, nil
 }
 
 // Save writes a model's file, whole or not at all.
-func (m *Model) Save(path string) error { return (&Checkpoint{Model: m}).Save(path) }
+func (m *Model) Save(path string) error { return (&Unfinished{Model: m}).Save(path) }
 
 // Encode gives the bytes of a model's file. The same model always gives the same bytes.
 func (m *Model) Encode() ([]byte, error) {
 	var file bytes.Buffer
-	if err := (&Checkpoint{Model: m}).write(&file); err != nil {
+	if err := (&Unfinished{Model: m}).write(&file); err != nil {
 		return nil, err
 	}
 	return file.Bytes(), nil
 }
 
-// Checkpoint is a model in mid-training, with what its run needs in order to go on.
-type Checkpoint struct {
+// Unfinished is the contents of a checkpoint: a model in mid-training, and what package train needs in
+// order to go on.
+type Unfinished struct {
 	Model   *Model
 	Run     json.RawMessage          // the run's settings and progress
 	Tensors map[string]*tensor.Dense // the optimizer's state, and any other weights that the run keeps
 }
 
-// LoadCheckpoint reads a checkpoint from a file, or from the folder of a run.
-func LoadCheckpoint(path string) (*Checkpoint, error) {
-	return load(path, CheckpointName, func(file []byte) (*Checkpoint, error) {
-		c, err := decode(file)
-		if err == nil && c.Run == nil {
+// LoadUnfinished reads a checkpoint from a file, or from the folder of a run.
+func LoadUnfinished(path string) (*Unfinished, error) {
+	return load(path, CheckpointName, func(file []byte) (*Unfinished, error) {
+		u, err := decode(file)
+		if err == nil && u.Run == nil {
 			return nil, errors.New("it is a finished model, not a checkpoint")
 		}
-		return c, err
+		return u, err
 	})
 }
 
 // Save writes a checkpoint's file. If that fails, a file already at the path is left as it was.
-func (c *Checkpoint) Save(path string) error { return atomicfile.Save(path, c.write) }
+func (u *Unfinished) Save(path string) error { return atomicfile.Save(path, u.write) }
 
 // load decodes the file at path, or the one of the given name if path is a folder.
 func load[T any](path, name string, decode func([]byte) (T, error)) (result T, err error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		checkpoint := filepath.Join(path, CheckpointName)
 		path = filepath.Join(path, name)
+		if !exists(path) && exists(checkpoint) {
+			return result, fmt.Errorf("the run has not finished: resume it, or name %s to use it as it stands", checkpoint)
+		}
 	}
 	file, err := readFile(path)
 	if err != nil {
@@ -102,8 +107,13 @@ func load[T any](path, name string, decode func([]byte) (T, error)) (result T, e
 	return result, err
 }
 
-func (c *Checkpoint) write(w io.Writer) error {
-	m := c.Model
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (u *Unfinished) write(w io.Writer) error {
+	m := u.Model
 	if err := m.Validate(); err != nil {
 		return err
 	}
@@ -122,15 +132,15 @@ func (c *Checkpoint) write(w io.Writer) error {
 	if m.Dataset != "" {
 		metadata[datasetKey] = m.Dataset
 	}
-	if c.Run != nil {
-		metadata[checkpointKey] = string(c.Run)
+	if u.Run != nil {
+		metadata[checkpointKey] = string(u.Run)
 	}
 	all := maps.Clone(m.Weights)
-	maps.Copy(all, c.Tensors)
+	maps.Copy(all, u.Tensors)
 	return pack(w, all, metadata)
 }
 
-func decode(file []byte) (*Checkpoint, error) {
+func decode(file []byte) (*Unfinished, error) {
 	all, metadata, err := unpack(file)
 	if err != nil {
 		return nil, err
@@ -162,11 +172,11 @@ func decode(file []byte) (*Checkpoint, error) {
 	if err := m.Validate(); err != nil {
 		return nil, damaged(err)
 	}
-	c := &Checkpoint{Model: m, Tensors: all}
+	u := &Unfinished{Model: m, Tensors: all}
 	if run, ok := metadata[checkpointKey]; ok {
-		c.Run = json.RawMessage(run)
+		u.Run = json.RawMessage(run)
 	}
-	return c, nil
+	return u, nil
 }
 
 func damaged(cause error) error { return fmt.Errorf("the file is damaged: %w", cause) }

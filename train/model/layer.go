@@ -106,7 +106,8 @@ var layerForm = regexp.MustCompile(
 // string and "none" give an empty list that is not nil.
 func ParseLayers(text string) (Layers, error) {
 	layers := Layers{}
-	if text = strings.TrimSpace(text); text == "" || text == "none" {
+	text = strings.TrimSpace(text)
+	if text == "" || text == "none" {
 		return layers, nil
 	}
 	for item := range strings.SplitSeq(text, ",") {

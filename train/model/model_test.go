@@ -156,6 +156,10 @@ func TestAStateDictFindsItsPlace(t *testing.T) {
 	assert.Equal(t, []float32{10, 10, 10}, m.Weights["fc2.bias"].Data())
 	assert.Equal(t, []float32{11, 11, 11}, m.Weights["fc3.bias"].Data())
 
+	bare, err := model.LoadStart(stateDict(t, map[string][]uint64{"weight": {3, 70}, "bias": {3}}))
+	require.NoError(t, err)
+	require.NoError(t, sample(t, "").Adopt(bare.Weights))
+
 	_, err = adopt("fc1 fc2 fc3")
 	require.NoError(t, err)
 	_, err = adopt("in hidden out")

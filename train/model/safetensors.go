@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -17,7 +18,6 @@ import (
 	"github.com/x448/float16"
 	"gorgonia.org/tensor"
 
-	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/internal/memory"
 	"github.com/kiln/kiln/train/internal/tensors"
 )
@@ -49,7 +49,7 @@ func pack(w io.Writer, all map[string]*tensor.Dense, metadata map[string]string)
 	for name, t := range all {
 		values, err := tensors.View(t)
 		if err == nil {
-			views[name], err = safetensors.NewTensorView(safetensors.F32, convert[uint64](t.Shape()), device.Bytes(values))
+			views[name], err = safetensors.NewTensorView(safetensors.F32, convert[uint64](t.Shape()), memory.Bytes(values))
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -62,6 +62,9 @@ func pack(w io.Writer, all map[string]*tensor.Dense, metadata map[string]string)
 // unpack reads a safetensors file, whose bytes the tensors may share. If Kiln wrote it, its version and checksum must be right.
 func unpack(file []byte) (all map[string]*tensor.Dense, metadata map[string]string, err error) {
 	_, header, err := safetensors.ReadMetadata(file)
+	if err != nil && bytes.HasPrefix(file, []byte("PK\x03\x04")) {
+		return nil, nil, errors.New("it is a zip archive, as torch.save writes: save the state_dict with safetensors.torch.save_file")
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("it is not a safetensors file, or it is cut off or damaged (%w)", err)
 	}
@@ -114,11 +117,11 @@ var decoders = map[safetensors.DType]func([]byte) float32{
 func dense(view safetensors.TensorView) (*tensor.Dense, error) {
 	raw, size := view.Data(), int(view.DType().Size())
 	if len(raw) == 0 || len(view.Shape()) == 0 {
-		return nil, errors.New("is not an array of weights")
+		return nil, errors.New("is not an array of weights, so no layer of Kiln's has a place for it")
 	}
 	var values []float32
 	if view.DType() == safetensors.F32 && uintptr(unsafe.Pointer(&raw[0]))%4 == 0 {
-		values = device.View[float32](raw)
+		values = unsafe.Slice((*float32)(unsafe.Pointer(&raw[0])), len(raw)/size)
 	} else if decode := decoders[view.DType()]; decode != nil {
 		values = make([]float32, len(raw)/size)
 		for i := range values {

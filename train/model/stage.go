@@ -113,7 +113,8 @@ func (s *Stage) fit() error {
 		return fmt.Errorf("needs images of height×width×channels, and its input is a flat row of %v", s.In)
 	}
 	window := 1
-	switch s.Out = s.In; s.Kind {
+	s.Out = s.In
+	switch s.Kind {
 	case DenseKind:
 		s.Out, s.Weight.Shape = Dims{s.Size}, Dims{s.Size, s.In.Len()}
 	case ConvKind:

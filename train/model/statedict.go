@@ -34,7 +34,13 @@ func (m *Model) Adopt(weights map[string]*tensor.Dense) error {
 	}
 	stages = slices.DeleteFunc(stages, func(s Stage) bool { return s.Name == "" })
 	named := !slices.ContainsFunc(stages, func(s Stage) bool { return weights[s.Weight.Name] == nil })
-	left := maps.Clone(weights)
+	left := map[string]*tensor.Dense{}
+	for name, t := range weights {
+		if name == "weight" || name == "bias" { // a bare nn.Linear
+			name = "linear." + name
+		}
+		left[name] = t
+	}
 	m.Weights = map[string]*tensor.Dense{}
 	for _, s := range stages {
 		module := s.Name

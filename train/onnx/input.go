@@ -3,14 +3,15 @@ package onnx
 import (
 	"slices"
 
-	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/data"
+	"github.com/kiln/kiln/train/internal/memory"
 )
 
 // encode does to the input what an encoding does. It returns the shape of an input row, and for a table
 // the names of its columns.
 func (g *graph) encode(e *data.Encoding) (shape []int, columns []string) {
-	if shape = e.Shape; e.Image() {
+	shape = e.Shape
+	if e.Image() {
 		shape = []int{shape[2], shape[0], shape[1]}
 	}
 	switch {
@@ -54,7 +55,7 @@ func (g *graph) standardise(e *data.Encoding, shape []int) {
 func (g *graph) table(e *data.Encoding) (columns []string) {
 	raw := !slices.ContainsFunc(e.Columns, func(c data.Column) bool { return c.Role == data.Category })
 	names := e.Names()
-	var sources []int64              // for each feature, its input
+	var sources []int32              // for each feature, its input
 	var ifMissing, ifThere []float32 // its value if that is NaN, and its factor if not
 	for _, c := range e.Columns {
 		for i := range c.Width() {
@@ -64,12 +65,12 @@ func (g *graph) table(e *data.Encoding) (columns []string) {
 			} else {
 				columns = append(columns, names[len(sources)])
 			}
-			sources, ifMissing, ifThere = append(sources, int64(len(columns)-1)), append(ifMissing, mark), append(ifThere, 1-mark)
+			sources, ifMissing, ifThere = append(sources, int32(len(columns)-1)), append(ifMissing, mark), append(ifThere, 1-mark)
 		}
 	}
 	marks := len(columns) < len(sources)
 	if marks {
-		g.then("Gather", []message{integer("axis", 1)}, g.initializer("sources", int64Element, e.Shape, device.Bytes(sources)))
+		g.then("Gather", []message{integer("axis", 1)}, g.initializer("sources", int32Element, e.Shape, memory.Bytes(sources)))
 	}
 	input := g.last
 	g.standardise(e, e.Shape)

@@ -48,7 +48,7 @@ func TestStoredModelsExport(t *testing.T) {
 		"numbers": {
 			[]string{"Gather", "Sub", "Sub", "Div", "Mul", "IsNaN", "Where", "Gemm", "Identity", "Softmax"},
 			[]string{`["no","yes"]`, `["a","b","age"]`},
-			"0101ed50d9c390de",
+			"3f630f0a11cccfed",
 		},
 	} {
 		m, err := model.Load("../testdata/v1/" + name + ".safetensors")

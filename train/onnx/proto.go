@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/train/internal/memory"
 )
 
 // The numbers of the fields of onnx.proto that are written, each named by its message.
@@ -26,7 +26,7 @@ const (
 // Values of onnx.proto's enumerations.
 const (
 	floatElement  = 1
-	int64Element  = 7
+	int32Element  = 6
 	intAttribute  = 2
 	intsAttribute = 7
 )
@@ -94,7 +94,7 @@ func (g *graph) node(op, output string, attributes []message, inputs ...string) 
 
 // constant adds an initializer of float32 and returns its name.
 func (g *graph) constant(name string, shape []int, values ...float32) string {
-	return g.initializer(name, floatElement, shape, device.Bytes(values))
+	return g.initializer(name, floatElement, shape, memory.Bytes(values))
 }
 
 func (g *graph) initializer(name string, element int, shape []int, raw []byte) string {

@@ -146,7 +146,8 @@ func (a *axis) fit(values []float64) (ticks []tick) {
 	for i := range int(last-first) + 1 {
 		v := (first + float64(i)) * step
 		if a.logarithmic {
-			if v = math.Pow(10, v); v < 2*a.zero {
+			v = math.Pow(10, v)
+			if v < 2*a.zero {
 				v = 0
 			}
 		}

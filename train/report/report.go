@@ -4,6 +4,7 @@ package report
 import (
 	"cmp"
 	_ "embed"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
@@ -44,6 +45,9 @@ func Save(path string, run Run) error {
 
 // Write writes a report.
 func Write(w io.Writer, run Run) error {
+	if run.Model == nil {
+		return errors.New("a report needs a model")
+	}
 	stages, err := run.Model.Stages()
 	if err != nil {
 		return err
@@ -113,7 +117,8 @@ func (p page) Matrix() (rows [][]cell) {
 		row := make([]cell, len(e.Classes))
 		for predicted := range row {
 			c := p.cell(model.Outcome{Actual: actual, Predicted: predicted})
-			if c.Shade = float64(c.Count) / float64(worst); c.Right {
+			c.Shade = float64(c.Count) / float64(worst)
+			if c.Right {
 				c.Shade = class.Recall()
 			}
 			row[predicted] = c
@@ -137,12 +142,13 @@ func (p page) cell(o model.Outcome) cell {
 	return cell{Actual: e.Name(o.Actual), Predicted: e.Name(o.Predicted), Count: e.Confusion[o], Right: o.Actual == o.Predicted}
 }
 
-// mistake is a wrong answer, with a picture if its row is an image.
+// mistake is a wrong answer, with its row as a picture or as text.
 type mistake struct {
 	cell
 	Row         int
 	Probability float64
 	Picture     template.URL
+	Values      string
 }
 
 // Mistakes lists the wrong answers that the model was surest of.
@@ -153,6 +159,8 @@ func (p page) Mistakes() (mistakes []mistake, err error) {
 			if shown.Picture, err = rowPicture(p.Rows, m.Row); err != nil {
 				return nil, err
 			}
+		} else if p.Rows != nil {
+			shown.Values = rowText(p.Rows, m.Row)
 		}
 		mistakes = append(mistakes, shown)
 	}

@@ -86,3 +86,20 @@ func TestAReportStaysSmallHoweverLargeTheRun(t *testing.T) {
 func TestAReportNeedsOnlyAModel(t *testing.T) {
 	assert.Contains(t, write(t, report.Run{Model: linearRun(2).Model}), "dense:2")
 }
+
+func TestATablesMistakesShowTheirValues(t *testing.T) {
+	run := linearRun(2)
+	run.Model.Encoding = data.Encoding{
+		Shape: []int{5}, Mean: []float64{40, 0, 0, 0, 3}, Deviation: []float64{10, 1, 1, 1, 2},
+		Columns: []data.Column{
+			{Name: "age", Role: data.Number, Marked: true},
+			{Name: "plan", Role: data.Category, Categories: []string{"basic", "pro"}},
+			{Name: "calls", Role: data.Number},
+		},
+	}
+	run.Rows = &data.Dataset{Encoding: run.Model.Encoding, Features: []float32{0.1, 0, 1, 0, -1.5, 0, 1, 0, 1, 2}, Labels: []int32{1, 1}}
+	run.Evaluation.Mistakes = append(run.Evaluation.Mistakes, model.Mistake{Row: 0})
+	page := write(t, run)
+	assert.Contains(t, page, ">age=41, plan=basic, calls=0<")
+	assert.Contains(t, page, ">age missing, plan=pro, calls=7<")
+}
