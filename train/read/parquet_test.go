@@ -1,6 +1,8 @@
 package read
 
 import (
+	"os"
+	"runtime"
 	"testing"
 	"time"
 
@@ -95,4 +97,19 @@ func TestHuggingFaceImagesAndClassNames(t *testing.T) {
 func TestShardsMustHaveTheSameColumns(t *testing.T) {
 	files{"d/a.parquet": parquetFile(passengers), "d/b.parquet": parquetFile([]embedded{{}})}.write(t)
 	assert.ErrorContains(t, failure(t, "d", Options{}), "are not those of the first shard")
+}
+
+func TestHugeCountsInParquetAreNotAllocated(t *testing.T) {
+	files{}.write(t)
+	sound := parquetFile(passengers, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1))
+	for at := range sound {
+		damaged := []byte(sound)
+		copy(damaged[at:], "\xfe\xff\xff\x7f") // 2²⁸, as a count or the start of a list
+		require.NoError(t, os.WriteFile("t.parquet", damaged, 0o600))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := Splits(t.Context(), "t.parquet", Options{})
+		runtime.ReadMemStats(&after)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(32<<20), "byte %d: %v", at, err)
+	}
 }

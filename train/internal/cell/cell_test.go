@@ -37,10 +37,10 @@ func TestDecimalMarkSettlesTwoWayNumbers(t *testing.T) {
 
 func TestNameHasOneSpelling(t *testing.T) {
 	for text, want := range map[string]string{
-		" 1.0 ": "1", "-0": "0", "1e3": "1000", "0.10": "0.1", "007": "007", "12345678901234567890": "12345678901234567890",
+		"1.0": "1", "-0": "0", "1e3": "1000", "0.10": "0.1", "007": "007", "12345678901234567890": "12345678901234567890",
 		"TRUE": "True", "N/A": "", "Na": "Na", "Infinity": "Infinity", "e\u0301": "é", "-1": "-1", "10%": "10%",
 	} {
-		assert.Equal(t, want, Name(text, '.'), text)
+		assert.Equal(t, want, Name(" "+text+"\t", '.'), text)
 	}
 	assert.Equal(t, "0.1", Format(float64(float32(0.1))))
 }

@@ -10,7 +10,7 @@ import (
 
 // Check returns an error that gives both sizes if need bytes are more than is available.
 func Check(what string, need int64) error {
-	if need <= Available() {
+	if need < 1<<20 || need <= Available() {
 		return nil
 	}
 	debug.FreeOSMemory()

@@ -47,6 +47,9 @@ func annotation(column *parquet.Column) any {
 	if logical := column.Type().LogicalType(); logical != nil {
 		return logical.Value
 	}
+	if column.Type().Kind() == parquet.FixedLenByteArray && column.Type().Length() == 2 {
+		return &format.Float16Type{} // the library drops this annotation
+	}
 	return nil
 }
 

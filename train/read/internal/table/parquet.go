@@ -63,6 +63,7 @@ func Parquet(name string, shards []Shard) (*Table, error) {
 				return
 			}
 		}
+		t.verified = true
 	}
 	return t, nil
 }
@@ -78,7 +79,10 @@ func (s Shard) use(work func(*parquet.File) error) error {
 		return err
 	}
 	err = guarded(func() error {
-		opened, err := parquet.OpenFile(file, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+		var opened *parquet.File
+		if err = verifyFooter(file, info.Size()); err == nil {
+			opened, err = parquet.OpenFile(file, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+		}
 		if err != nil {
 			return fmt.Errorf("it is cut off or damaged: %w", err)
 		}
@@ -93,8 +97,8 @@ func (s Shard) use(work func(*parquet.File) error) error {
 // guarded runs work that trusts a file's counts and offsets, and panics when they are wrong.
 func guarded(work func() error) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it is damaged: %v", cause)
+		if recover() != nil {
+			err = fmt.Errorf("it is damaged: %w", errCount)
 		}
 	}()
 	return work()
@@ -134,11 +138,14 @@ func (t *Table) describe(file *parquet.File) error {
 	if text, ok := file.Lookup("huggingface"); ok {
 		_ = json.Unmarshal([]byte(text), &hugging) // features of other shapes are of no interest
 	}
-	group := file.RowGroups()[slices.IndexFunc(file.RowGroups(), func(g parquet.RowGroup) bool { return g.NumRows() > 0 })]
+	first := slices.IndexFunc(file.RowGroups(), func(g parquet.RowGroup) bool { return g.NumRows() > 0 })
 	seen := map[string]int{}
 	for _, l := range leaves(file.Root(), "") {
 		if l.Kind == List {
-			c := newCursor(group, l.column)
+			if err := verifyPages(file, first, l.column); err != nil {
+				return fmt.Errorf("column %q is damaged: %w", l.Name, err)
+			}
+			c := newCursor(file.RowGroups()[first], l.column)
 			length, err := c.list(nil)
 			if c.close(); err != nil {
 				return err
@@ -169,12 +176,20 @@ func (t *Table) readShard(name string, file *parquet.File, emit func(*Batch) err
 	}
 
 	first := 1
-	for _, group := range file.RowGroups() {
+	for number, group := range file.RowGroups() {
 		cursors := make([]*cursor, len(t.Fields))
 		for i, field := range t.Fields {
 			cursors[i] = newCursor(group, columns[field.Name])
 		}
-		err := t.pack(group, cursors)
+		err := eachColumn(cursors, func(field int, c *cursor) error {
+			if t.verified || t.Fields[field].Kind == Other || group.NumRows() == 0 {
+				return nil
+			}
+			return verifyPages(file, number, c.column)
+		})
+		if err == nil {
+			err = t.pack(group, cursors)
+		}
 		for left := int(group.NumRows()); left > 0 && err == nil; left -= size {
 			b, start := t.newBatch(min(left, size)), first
 			b.place = func(row int) string { return fmt.Sprintf("%s, row %d", name, start+row) }

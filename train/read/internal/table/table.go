@@ -27,6 +27,7 @@ type Table struct {
 
 	stride  int  // numbers in a row
 	decimal byte // the mark in numbers such as "1,234"
+	verified bool // every page of Parquet has been checked
 }
 
 // Field is a column as the file has it.
