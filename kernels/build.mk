@@ -25,9 +25,13 @@ virtual = $(shell for v in 90 80 75; do [ $(1) -ge $$v ] && echo compute_$$v && 
 NEWEST := $(call virtual,$(shell printf '%s\n' $(ARCHS) | sort -n | tail -1))
 GENCODE := $(foreach a,$(ARCHS),-gencode arch=$(call virtual,$(a)),code=sm_$(a)) -gencode arch=$(NEWEST),code=$(NEWEST)
 
-# The host's compiler only preprocesses, so its version does not matter. Multiply-adds are fused only where the source
-# says so, since a function that two kernels share must give both the same bits.
-NVCC_FLAGS := -std=c++17 -Ikernels --fmad=false -allow-unsupported-compiler --threads 0 -Xptxas -v,-warn-spills
+# The host's compiler only preprocesses, but nvcc reads its headers, which may be newer than the toolkit. From 2.41 on,
+# glibc's extensions include functions that clash with CUDA's own, and GCC 15's library uses traits that CUDA 12 lacks.
+PLAIN_HEADERS := -allow-unsupported-compiler -U_GNU_SOURCE -D_DEFAULT_SOURCE -D_GLIBCXX_DO_NOT_USE_BUILTIN_TRAITS
+
+# Multiply-adds are fused only where the source says so, since a function that two kernels share must give both the
+# same bits.
+NVCC_FLAGS := -std=c++17 -Ikernels --fmad=false $(PLAIN_HEADERS) --threads 0 -Xptxas -v,-warn-spills
 
 # The last build's fatbins are the ones embedded, and its flags are the ones in build/cuda/env.
 kernels: $(FAMILIES:%=$(OUT)/%.fatbin) $(SHIM)/libcuda.a
