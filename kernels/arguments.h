@@ -240,7 +240,7 @@ typedef struct Tile {
   int slab_cycles, finish_cycles;  // a block's cost to its multiprocessor, from which the host chooses
 } Tile;
 
-enum { kWide, kMedium, kSmall, kThin, kTiles };
+enum { kWide, kMedium, kSmall, kThin, kNarrow, kTiles };
 
 SHARED_FUNCTION Tile tile_at(int index) {
   const Tile tiles[kTiles] = {
@@ -248,6 +248,7 @@ SHARED_FUNCTION Tile tile_at(int index) {
       {64, 32, 32, 8, 4, 3, 3, 660, 700},     // medium
       {32, 32, 32, 4, 2, 6, 3, 380, 250},     // small
       {16, 16, 128, 4, 16, 2, 4, 520, 400},   // thin
+      {64, 16, 32, 8, 8, 3, 3, 410, 700},     // narrow
   };
   return tiles[index];
 }

@@ -40,6 +40,7 @@ TILE_KERNEL(conv_medium, LayerArgs, kMedium) { convolve<kMedium>(args); }
 TILE_KERNEL(conv_small, LayerArgs, kSmall) { convolve<kSmall>(args); }
 
 TILE_KERNEL(conv_input_gradient_medium, LayerArgs, kMedium) { input_gradient<kMedium>(args); }
+TILE_KERNEL(conv_input_gradient_narrow, LayerArgs, kNarrow) { input_gradient<kNarrow>(args); }
 
 TILE_KERNEL(conv_filter_gradient_medium, GradientArgs, kMedium) { filter_gradient<kMedium>(args, blockIdx.x); }
 TILE_KERNEL(conv_filter_gradient_small, GradientArgs, kSmall) { filter_gradient<kSmall>(args, blockIdx.x); }

@@ -103,8 +103,9 @@ class Trainer {
       if (works) post_partial_logits(round % 2);
       if (!worker) prepare(step, round > 0 && rank_ == 0);
       team_.arrive();
+      const Item item = works ? item_at(0, round % 2) : Item{};  // found while the barrier is crossed
       team_.await();
-      if (works) post_gradients(round % 2);
+      if (works) post_gradients(item, round % 2);
       team_.arrive();
       if (loads) load_batch((round + 1) % 2);
       team_.await();
@@ -273,34 +274,54 @@ class Trainer {
     return sum;
   }
 
-  // A group of lanes takes each model on each of the block's rows.
-  DEVICE void post_gradients(int buffer) const {
-    const Objective& objective = args_.objective;
-    const Group group{objective.lanes};
-    const unsigned owned = args_.owned_rows, items = owned * args_.team_models.value;
-    const unsigned warp_start = threadIdx.x / kWarpSize * kWarpSize;
-    for (unsigned first = 0; first + group.number(warp_start) < items; first += group.number(kWorkers)) {
-      const Division item = divide(first + group.number(threadIdx.x), args_.team_models);
-      const unsigned row = rank_ * owned + item.quotient, model = item.remainder;
-      const bool active = item.quotient < owned && row < batch() && model < models_;
-      const unsigned start = cell(row, model * objective.outputs), count = active ? objective.outputs : 0;
-      const int label = active ? int(*shared(at_.labels + buffer * batch() + row)) : -1;
+  // A group of lanes scores each model on each of the block's rows.
+  struct Item {
+    unsigned logits, loss;  // their cells
+    unsigned active;
+    int label;
+    int left;  // the block's items, from this warp's first on
+  };
 
-      // A lane with several logits keeps them where their gradients will go.
-      float* kept_logits = shared(at_.gradients + start);
-      const bool several = objective.outputs > group.lanes;
-      if (several) {
-        const auto load = [&](unsigned c) { return logit_at(start + 4 * c); };
-        in_flight<1>(group.lane(), count, group.lanes, load, [&](unsigned c, float z) { kept_logits[4 * c] = z; });
-      }
-      const auto logit = [&](unsigned c) { return several ? kept_logits[4 * c] : logit_at(start + 4 * c); };
-      with_row(group, objective.outputs, active, logit, [&](const auto& share) {
-        const RowLoss loss(objective, label, share);
-        float* posted = team_.outbox() + at_.gradients;
-        share.each([&](int c, float z) { posted[start + 4 * c] = loss.gradient(c, z, args_.scale); });
-        if (active && group.lane() == 0) posted[cell(row, columns() + model)] = loss.value();
-      });
+  // This lane's item, when the block takes those from `first` on.
+  DEVICE Item item_at(unsigned first, int buffer) const {
+    const Group group{args_.objective.lanes};
+    const Division item = divide(first + group.number(threadIdx.x), args_.team_models);
+    const unsigned row = rank_ * args_.owned_rows + item.quotient, model = item.remainder;
+    const bool active = item.quotient < args_.owned_rows && row < batch() && model < models_;
+    const unsigned before = first + group.number(threadIdx.x / kWarpSize * kWarpSize);
+    return {kept(cell(row, model * args_.objective.outputs)), kept(cell(row, columns() + model)), kept(active),
+            active ? int(*shared(at_.labels + buffer * batch() + row)) : -1,
+            int(kept(args_.owned_rows * args_.team_models.value - before))};
+  }
+
+  DEVICE void post_gradients(Item item, int buffer) const {
+    const Group group{args_.objective.lanes};
+    const int at_once = group.number(kWorkers);
+    for (unsigned next = at_once; item.left > 0; next += at_once) {
+      score(group, item);
+      if (item.left <= at_once) break;
+      item = item_at(next, buffer);
     }
+  }
+
+  DEVICE void score(Group group, Item item) const {
+    const Objective& objective = args_.objective;
+    const unsigned start = item.logits, count = item.active ? objective.outputs : 0;
+
+    // A lane with several logits keeps them where their gradients will go.
+    float* kept_logits = shared(at_.gradients + start);
+    const bool several = objective.outputs > group.lanes;
+    if (several) {
+      const auto load = [&](unsigned c) { return logit_at(start + 4 * c); };
+      in_flight<1>(group.lane(), count, group.lanes, load, [&](unsigned c, float z) { kept_logits[4 * c] = z; });
+    }
+    const auto logit = [&](unsigned c) { return several ? kept_logits[4 * c] : logit_at(start + 4 * c); };
+    with_row(group, objective.outputs, item.active, logit, [&](const auto& share) {
+      const RowLoss loss(objective, item.label, share);
+      float* posted = team_.outbox() + at_.gradients;
+      share.each([&](int c, float z) { posted[start + 4 * c] = loss.gradient(c, z, args_.scale); });
+      if (item.active && group.lane() == 0) posted[item.loss] = loss.value();
+    });
   }
 
   DEVICE void collect_gradients() const {

@@ -91,6 +91,7 @@ var (
 	medium = tileAt(C.kMedium, "medium")
 	small  = tileAt(C.kSmall, "small")
 	thin   = tileAt(C.kThin, "thin")
+	narrow = tileAt(C.kNarrow, "narrow")
 )
 
 func tileAt(index i32, name string) tile {

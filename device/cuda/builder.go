@@ -8,9 +8,6 @@ import (
 	"github.com/kiln/kiln/device"
 )
 
-// usualShared is the most shared memory that a block may have without asking, in bytes.
-const usualShared = 48 << 10
-
 // builder turns a plan into launches. After an error it does nothing more, so its users check once.
 type builder struct {
 	*resources
@@ -81,16 +78,6 @@ func (b *builder) take() []*launch {
 	launches := b.launches
 	b.launches, b.handedOut = nil, 0
 	return launches
-}
-
-// functionWith finds a kernel, and lets it have some bytes of shared memory. Programs share functions, so
-// the limit is only ever raised to the card's own.
-func (g *gpu) functionWith(e entry, shared int) (cu.Function, error) {
-	f, err := g.function(e)
-	if err == nil && shared > usualShared {
-		err = allowShared(f, g.maxShared)
-	}
-	return f, err
 }
 
 // add appends a launch, which sees later changes to args.

@@ -26,7 +26,7 @@ type limits struct {
 	capability      int // 90 for 9.0
 	multiprocessors int
 	maxShared       int // bytes of shared memory to a block
-	clusters        bool
+	largestCluster  int // in blocks; 0 on a card with no clusters
 	cooperative     bool
 }
 
@@ -49,8 +49,10 @@ func Cards() ([]Card, error) {
 func countCards() (int, error) {
 	count, err := cu.NumDevices()
 	switch {
-	case errors.Is(err, noDriver):
+	case errors.Is(err, cu.FileNotFound): // from kernels/shim
 		return 0, fmt.Errorf("%w: no NVIDIA driver is installed", ErrNoGPU)
+	case errors.Is(err, stubDriver):
+		return 0, fmt.Errorf("%w: libcuda.so.1 is the toolkit's stub, not a driver: take its folder off LD_LIBRARY_PATH", ErrNoGPU)
 	case errors.Is(err, cu.NoDevice) || err == nil && count == 0:
 		return 0, fmt.Errorf("%w: the NVIDIA driver finds no card", ErrNoGPU)
 	case err != nil:
@@ -90,10 +92,12 @@ func openBest(count int) (*gpu, error) {
 
 // openCard returns the card even with an error, closed, and described as far as it could be.
 func openCard(ordinal int) (*gpu, error) {
+	mutex, _ := contextLocks.LoadOrStore(ordinal, new(sync.Mutex))
 	g := &gpu{
 		Card:        Card{Ordinal: ordinal},
 		note:        func(string) {},
 		closed:      true,
+		mutex:       mutex.(*sync.Mutex),
 		modules:     map[string]cu.Module{},
 		allocations: map[cu.DevicePtr]bool{},
 		programs:    map[*resources]bool{},
@@ -132,8 +136,13 @@ func (g *gpu) describe() error {
 		capability:      10*major + minor,
 		multiprocessors: attribute(cu.MultiprocessorCount),
 		maxShared:       attribute(maxSharedAttribute),
-		clusters:        attribute(clusterAttribute) != 0,
 		cooperative:     attribute(cooperativeAttribute) != 0,
+	}
+	// Eight blocks are portable. NVIDIA promises sixteen only on Hopper and the data centres' Blackwell.
+	if attribute(clusterAttribute) != 0 {
+		if g.largestCluster = 8; major <= 10 {
+			g.largestCluster = 16
+		}
 	}
 	if err == nil && g.capability < oldestCapability {
 		return fmt.Errorf("its compute capability is %s and Kiln needs 7.5 or later: use another card or the CPU", g.Capability)

@@ -67,12 +67,15 @@ type gpu struct {
 	closed bool
 
 	// mutex guards the maps. It is also held to capture a graph and for the calls that may wait for
-	// the whole card, which a capture on any thread forbids.
-	mutex       sync.Mutex
+	// the whole card, which a capture on any thread forbids. So it is the card's one in contextLocks.
+	mutex       *sync.Mutex
 	modules     map[string]cu.Module
 	allocations map[cu.DevicePtr]bool
 	programs    map[*resources]bool
 }
+
+// contextLocks holds a mutex for each ordinal, since the devices open on one card share its context.
+var contextLocks sync.Map
 
 var errClosed = errors.New("the GPU has been closed")
 
@@ -119,9 +122,7 @@ func (g *gpu) Close() error {
 			r.release()
 		}
 		g.free(slices.Collect(maps.Keys(g.allocations))...)
-		for _, module := range g.modules {
-			_ = module.Unload()
-		}
+		g.unloadModules()
 		if g.copies != cu.NoStream {
 			_ = g.copies.Destroy()
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -90,6 +91,29 @@ func TestProgramsRunSideBySide(t *testing.T) {
 	assert.Equal(t, alone, together)
 }
 
+// Devices on one card share its context, where freeing memory must not meet the capture of a graph.
+func TestDevicesShareACard(t *testing.T) {
+	loader, freer := open(t, h100), open(t, h100)
+	var loaded atomic.Bool
+	var freeing errgroup.Group
+	freeing.Go(func() error {
+		for !loaded.Load() {
+			b, err := freer.Alloc(4)
+			if err != nil {
+				return err
+			}
+			freer.Free(b)
+		}
+		return nil
+	})
+	for range 3 {
+		_, err := net{input: []int{2}, hidden: []layer{dense(2)}, outputs: 2, batch: 1}.compile(loader, 1)
+		assert.NoError(t, err) //nolint:testifylint // the other goroutine must be stopped first
+	}
+	loaded.Store(true)
+	require.NoError(t, freeing.Wait())
+}
+
 func TestStepsAllocateNothing(t *testing.T) {
 	for _, hidden := range [][]layer{nil, {dense(2), tanh}} {
 		program, err := net{input: []int{2}, hidden: hidden, outputs: 2, batch: 1}.compile(open(t, h100), 1)
@@ -169,6 +193,8 @@ func TestStandInDriverThatDoesNotStart(t *testing.T) {
 	for setting, want := range map[string]string{
 		"LD_LIBRARY_PATH=" + unloadable: "^no GPU: no NVIDIA driver is installed\n",
 		"KILN_EMULATOR_CARDS=":          "^no GPU: the NVIDIA driver finds no card\n",
+		"KILN_EMULATOR_FAIL=cuInit:34":  "^no GPU: libcuda.so.1 is the toolkit's stub",
+		"KILN_EMULATOR_FAIL=cuInit:802": `^cuInit failed: .* \(CUDA error 802\); start nvidia-fabricmanager`,
 		"KILN_EMULATOR_FAIL=cuInit:803": `^cuInit failed: system has unsupported .* \(CUDA error 803\); .* restart it\n`,
 	} {
 		command := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")

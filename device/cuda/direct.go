@@ -2,7 +2,10 @@
 
 package cuda
 
-import "github.com/kiln/kiln/device/chain"
+import (
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/chain"
+)
 
 // banding cuts a net's first layer into bands of each image, for the kernels of kernels/direct.cu.
 type banding struct {
@@ -30,7 +33,7 @@ func (l limits) banding(net *chain.Net) (d banding, ok bool) {
 	for d.rows = ceilDiv(rows, ceilDiv(3*l.multiprocessors, 2*net.Batch)); d.rows > 0; d.rows-- {
 		if d.bands = ceilDiv(rows, d.rows); max(d.forwardShared(), d.gradientShared()) <= usualShared {
 			d.rows = ceilDiv(rows, d.bands)
-			return d, true
+			return d, d.blocks()*(layer.Inputs+1)*4*quads(layer.Outputs) <= device.MaxLen // its partial sums
 		}
 	}
 	return d, false

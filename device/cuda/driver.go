@@ -47,7 +47,7 @@ const (
 
 // Results that cu has no name for. Its type for them has no name here either, hence the sums.
 const (
-	noDriver          = cu.Success + C.CUDA_ERROR_STUB_LIBRARY // from kernels/shim
+	stubDriver        = cu.Success + C.CUDA_ERROR_STUB_LIBRARY
 	deviceUnavailable = cu.Success + C.CUDA_ERROR_DEVICE_UNAVAILABLE
 	unsupportedPTX    = cu.Success + C.CUDA_ERROR_UNSUPPORTED_PTX_VERSION
 )

@@ -17,11 +17,14 @@ var errOutOfMemory = errors.New("out of GPU memory")
 
 // cures says what to do about the failures that are in the user's hands.
 var cures = map[error]string{
-	cu.OutOfMemory:          "stop other programs on the card, or use another card or the CPU",
-	cu.NoBinaryForGpu:       "build for this card with make gpu, leaving CUDA_ARCHS unset",
-	cu.SystemDriverMismatch: "the driver has been updated since the machine started, so restart it",
-	unsupportedPTX:          "update the NVIDIA driver",
-	deviceUnavailable:       "another program may hold the card in exclusive mode",
+	cu.OutOfMemory:                "stop other programs on the card, or use another card or the CPU",
+	cu.NoBinaryForGpu:             "build for this card with make gpu, leaving CUDA_ARCHS unset",
+	cu.SystemDriverMismatch:       "the driver has been updated since the machine started, so restart it",
+	cu.SystemNotReady:             "start nvidia-fabricmanager, at the driver's own version",
+	cu.CompatNotSupportedOnDevice: "take CUDA's compat folder off the library path, or update the NVIDIA driver",
+	cu.Unknown:                    "reload the nvidia_uvm module, or restart the machine",
+	unsupportedPTX:                "update the NVIDIA driver",
+	deviceUnavailable:             "another program may hold the card in exclusive mode",
 }
 
 // driverError is a failed call of the driver.

@@ -2,15 +2,7 @@
 
 package cuda
 
-import (
-	"fmt"
-	"reflect"
-	"unsafe"
-
-	"gorgonia.org/cu"
-
-	"github.com/kiln/kiln/kernels"
-)
+import "reflect"
 
 // Every kernel, with the type of its argument and the file in package kernels that defines it.
 var (
@@ -41,7 +33,7 @@ var (
 	matmulTN           = declareForm[gradientArgs]("matmul", "matmul_tn", wide, small)
 	matmulTT           = declareForm[layerArgs]("matmul", "matmul_tt", medium)
 	convForward        = declareForm[layerArgs]("conv", "conv", medium, small)
-	convInputGradient  = declareForm[layerArgs]("conv", "conv_input_gradient", medium)
+	convInputGradient  = declareForm[layerArgs]("conv", "conv_input_gradient", medium, narrow)
 	convFilterGradient = declareForm[gradientArgs]("conv", "conv_filter_gradient", medium, small)
 
 	sumOutputsKernel         = declare[layerArgs]("update", "sum_outputs", blockThreads)
@@ -93,58 +85,4 @@ func declareForm[Args any](family, name string, tiles ...tile) form[Args] {
 		f.kernels[t] = declare[Args](family, name+"_"+t.name, t.threads)
 	}
 	return f
-}
-
-// function finds a kernel on the card. A family is loaded when it is first wanted, for a quick start.
-func (g *gpu) function(e entry) (cu.Function, error) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	module, loaded := g.modules[e.family]
-	if !loaded {
-		image, err := kernels.Image(e.family)
-		if err != nil {
-			return cu.Function{}, err
-		}
-		if module, err = cu.LoadData(string(image)); err != nil {
-			return cu.Function{}, failed("cuModuleLoadData", err)
-		}
-		g.modules[e.family] = module
-	}
-	f, err := module.Function(e.name)
-	if err != nil {
-		return f, fmt.Errorf("kernel %s: %w", e.name, failed("cuModuleGetFunction", err))
-	}
-	return f, nil
-}
-
-// launch is a kernel with all that it needs to run.
-type launch struct {
-	entry
-	function       cu.Function
-	blocks, shared int // shared is in bytes
-	cooperative    bool
-
-	// cu copies 64 bits from each slot, side by side, and points the driver at the first. So the slots
-	// are the words of the one argument, which arrives whole.
-	slots []unsafe.Pointer
-}
-
-func slotsOf[Args any](args *Args) []unsafe.Pointer {
-	slots := make([]unsafe.Pointer, unsafe.Sizeof(*args)/8) // each holds an address, so is whole words
-	for i := range slots {
-		slots[i] = unsafe.Add(unsafe.Pointer(args), 8*i)
-	}
-	return slots
-}
-
-func (l *launch) start(stream cu.Stream) (err error) {
-	if l.cooperative {
-		err = launchCooperative(l, stream)
-	} else {
-		err = failed("cuLaunchKernel", l.function.Launch(l.blocks, 1, 1, l.threads, 1, 1, l.shared, stream, l.slots))
-	}
-	if err != nil {
-		return fmt.Errorf("kernel %s: %w", l.name, err)
-	}
-	return nil
 }

@@ -34,10 +34,11 @@ var paths = map[string]path{
 	"linear, one sigmoid and one row": {t4, "linear_block", net{
 		input: []int{8}, outputs: 1, batch: 1, rule: device.Momentum, objective: graph.Objective{Sigmoid: true},
 	}},
-	"linear, more rows than loaders": {h100, "linear_block", net{input: []int{3}, outputs: 2, batch: 301}},
+	"linear, more rows than loaders": {t4, "linear_block", net{input: []int{3}, outputs: 2, batch: 301}},
 	"linear, a cluster of 16": {h100, "linear_cluster_16", net{
 		input: []int{1100}, outputs: 7, batch: 61, rule: device.Adam, curve: device.Cosine, objective: weighted,
 	}},
+	"linear, no cluster of 16": {"sm_120", "linear_cluster_8", net{input: []int{1100}, outputs: 7, batch: 29, steps: 2}},
 	"linear, odd width and many classes": {h100, "linear_cluster_16", net{
 		input: []int{467}, outputs: 47, batch: 29, objective: graph.Objective{Sigmoid: true, Smoothing: 0.2},
 	}},
@@ -74,11 +75,11 @@ var paths = map[string]path{
 	"dense, split": {h100, "matmul_nn_thin sum_outputs head update_layers", net{
 		input: []int{5003}, hidden: []layer{dense(12), tanh, dropout}, outputs: 3, batch: 5, steps: 2,
 	}},
-	"conv, odd": {h100, "direct_conv conv_small head conv_input_gradient_medium direct_filter_gradient update_layers update_layers", net{
+	"conv, odd": {h100, "direct_conv conv_small head conv_input_gradient_narrow direct_filter_gradient update_layers update_layers", net{
 		input: []int{13, 17, 3}, warp: true, outputs: 7, batch: 5, rule: device.AdamW, curve: device.OneCycle,
 		hidden: []layer{conv(5, 4, 3, graph.Same), tanh, pool(2), dropout, conv(7, 2, 2, graph.Valid), pool(3), relu},
 	}},
-	"conv, in fours": {t4, "conv_small conv_small matmul_nn_thin head matmul_nt_thin conv_input_gradient_medium sum_input_gradients update_layers update_layers", net{
+	"conv, in fours": {t4, "conv_small conv_small matmul_nn_thin head matmul_nt_thin conv_input_gradient_narrow sum_input_gradients update_layers update_layers", net{
 		input: []int{18, 15, 4}, floats: true, outputs: 4, batch: 13, rule: device.Adam, steps: 2,
 		hidden: []layer{conv(8, 3, 3, graph.Same), relu, pool(2), conv(36, 3, 3, graph.Same), sigmoid, pool(2), dense(130), relu},
 	}},
@@ -113,12 +114,12 @@ var paths = map[string]path{
 	"wide gradient": {t4, "matmul_nn_medium sum_outputs loss_and_gradient matmul_tn_wide update_layers", net{input: []int{637}, outputs: 510, batch: 190, steps: 1}},
 	"large conv": {t4, "conv_medium conv_medium head conv_input_gradient_medium conv_filter_gradient_medium update_layers update_layers", net{
 		input: []int{16, 16, 12}, hidden: []layer{conv(62, 3, 3, graph.Same), tanh, conv(61, 3, 2, graph.Valid), pool(3)},
-		outputs: 2, batch: 40, steps: 1,
+		outputs: 2, batch: 30, steps: 1,
 	}},
 }
 
 func TestParity(t *testing.T) {
-	launched, everywhere := map[string]bool{}, false
+	launched, emulatedPaths := map[string]bool{}, 0
 	check := func(t *testing.T, dev device.Device, c parity.Case, fuse bool) string {
 		t.Helper()
 		kernels := checkBothWays(t, dev, c, fuse).Kernels
@@ -142,13 +143,14 @@ func TestParity(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dev := open(t, p.card)
 			kernels := check(t, dev, p.net.named(name), true)
-			if everywhere = emulated(dev); everywhere {
+			if emulated(dev) {
+				emulatedPaths++
 				assert.Equal(t, p.kernels, kernels)
 			}
 			assert.NotContains(t, kernels, "bias_add", "the plain path was taken")
 		})
 	}
-	if everywhere { // a real card has no use for some
+	if emulatedPaths == len(paths) { // not on a real card, which has no use for some, nor under -run
 		for _, k := range cuda.Declared() {
 			assert.True(t, launched[k.Name], "no case launches %s", k.Name)
 		}

@@ -29,7 +29,7 @@ type teamPlan struct {
 }
 
 // bestTeam finds the quickest way to train a net in the persistent kernel. There is none unless the net
-// is one dense layer that fits on the chip, and would be slower in the fused kernels.
+// is one dense layer that fits on the chip, and the fused kernels would be slower.
 func (g *gpu) bestTeam(net *chain.Net) (best teamPlan, ok bool) {
 	if len(net.Layers) > 1 || net.Warp != nil {
 		return best, false
@@ -64,7 +64,7 @@ func (g *gpu) teamsAtOnce(p teamPlan) int {
 	switch {
 	case p.size == 1 || p.isGrid() && g.cooperative:
 		return g.multiprocessors / p.size
-	case p.isGrid() || !g.clusters:
+	case p.isGrid() || p.size > g.largestCluster:
 		return 0
 	}
 	f, err := g.functionWith(p.kernel.entry, p.shared())

@@ -102,18 +102,16 @@ func (p *replayed) Run(steps int) error {
 }
 
 func (p *replayed) play(r *recording) error {
-	if len(r.launches) == 0 {
-		return nil
-	}
-	if r.graph == nil {
-		if err := p.record(r); err != nil {
-			return err
-		}
+	if err := p.record(r); err != nil || r.graph == nil {
+		return err
 	}
 	return r.graph.launch(p.stream)
 }
 
 func (p *replayed) recordAll() error {
+	if err := p.record(&p.opening); err != nil {
+		return err
+	}
 	for i := range p.lengths {
 		if err := p.record(&p.lengths[i]); err != nil {
 			return err
@@ -122,7 +120,11 @@ func (p *replayed) recordAll() error {
 	return nil
 }
 
+// record makes a recording's graph, unless it has one or needs none.
 func (p *replayed) record(r *recording) (err error) {
+	if r.graph != nil || len(r.launches) == 0 {
+		return nil
+	}
 	p.gpu.mutex.Lock()
 	defer p.gpu.mutex.Unlock()
 	r.graph, err = capture(p.stream, func() error {

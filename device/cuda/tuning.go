@@ -26,7 +26,7 @@ const (
 	// The persistent kernel.
 	termCycles     = 100        // for a warp to add a quad of terms to its tiles
 	tileCycles     = 200        // for it to start and finish them
-	scoreCycles    = 500        // for a group of lanes to score a row
+	scoreCycles    = 1000       // for a group of lanes to score a row
 	partialCycles  = 5          // to add one block's part of a logit
 	postsPerCycle  = 8          // floats that a block reads from others
 	loadCycles     = 1100       // for the loaders to bring in

@@ -31,8 +31,8 @@ var workloads = []struct {
 	{"cnn", 13, net{input: digit, outputs: 10, batch: 50, rule: device.Adam, hidden: []layer{
 		conv(32, 5, 5, graph.Same), relu, pool(2), conv(64, 5, 5, graph.Same), relu, pool(2), dense(1024), relu, dropout,
 	}}},
-	{"to99", 9, net{input: digit, outputs: 10, batch: 256, rule: device.Adam, hidden: []layer{
-		conv(24, 5, 5, graph.Valid), pool(2), relu, conv(32, 3, 3, graph.Valid), pool(2), relu, dense(256), relu,
+	{"to99", 9, net{input: digit, outputs: 10, batch: 128, rule: device.Adam, hidden: []layer{
+		conv(16, 5, 5, graph.Valid), pool(2), relu, conv(32, 5, 5, graph.Valid), pool(2), relu, dense(256), relu,
 	}}},
 }
 

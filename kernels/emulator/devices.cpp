@@ -11,13 +11,14 @@ namespace {
 constexpr size_t kMiB = 1 << 20;
 constexpr int kMaxCards = 8;
 
-// A V100, which is too old, a T4, an A100, an RTX 3090 and an H100.
+// A V100, which is too old, a T4, an A100, an RTX 3090, an H100 and an RTX 5090.
 const Card kCards[] = {
     {70, 80, 96 * 1024, {}, 16384 * kMiB},
     {75, 40, 64 * 1024, {}, 16384 * kMiB},
     {80, 108, 163 * 1024, {}, 40960 * kMiB},
     {86, 82, 99 * 1024, {}, 24576 * kMiB},
     {90, 132, 227 * 1024, {16, 16, 16, 16, 16, 16, 18, 18}, 81920 * kMiB},
+    {120, 170, 99 * 1024, {16, 16, 16, 16, 16, 16, 16, 16, 14, 14, 14}, 32768 * kMiB},
 };
 
 std::atomic<bool> initialised;
@@ -37,7 +38,7 @@ Card card_at(CUdevice device) {
       card.memory = std::atof(memories[std::min<size_t>(device, memories.size() - 1)].c_str()) * kMiB;
     return card;
   }
-  require(false, CUDA_ERROR_INVALID_DEVICE, "KILN_EMULATOR_CARDS takes sm_70, sm_75, sm_80, sm_86 and sm_90");
+  require(false, CUDA_ERROR_INVALID_DEVICE, "KILN_EMULATOR_CARDS takes sm_70, 75, 80, 86, 90 and 120");
   return {};
 }
 

@@ -51,6 +51,9 @@ CUctx_st& current_context();
 // Refuses a call that may not be made while the thread captures a stream.
 void refuse_in_capture();
 
+// Refuses a call that may wait for the whole context, while any thread captures one of its streams.
+void refuse_beside_capture();
+
 // Adds work to a stream, or to the graph that it is capturing.
 void enqueue(CUstream stream, Work work);
 
@@ -106,6 +109,7 @@ struct CUctx_st {
   emulator::Card card;
   std::atomic<int> retained = 0;
   std::atomic<CUresult> lost = CUDA_SUCCESS;
+  std::atomic<int> captures = 0;
 
   std::mutex mutex;  // for the rest
   std::map<CUdeviceptr, emulator::Guarded> allocations;

@@ -39,6 +39,8 @@ void launch(CUfunction function, Shape grid, Shape block, unsigned shared_bytes,
   const Card& card = function->context->card;
   require(!kernel.cluster || clusters_at_once(*function) > 0, CUDA_ERROR_INVALID_CLUSTER_SIZE,
           "a cluster of over 8 blocks needs the function's leave");
+  require(kernel.cluster <= kPortableCluster || card.capability == 90, CUDA_ERROR_INVALID_CLUSTER_SIZE,
+          "a cluster of over 8 blocks is not portable to this card");
   require(!cooperative || grid.x <= unsigned(card.multiprocessors), CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
           "a cooperative grid must be resident all at once");
   require(params && kernel.args_size <= 4096, CUDA_ERROR_INVALID_VALUE, "a kernel takes up to 4 KB of arguments");
@@ -60,7 +62,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   ANSWER({
     constexpr uint32_t kFatbinMagic = 0xba55ed50;
     CUctx_st& context = current_context();
-    refuse_in_capture();
+    refuse_beside_capture();
     require(std::memcmp(image, &kFatbinMagic, sizeof kFatbinMagic) == 0, CUDA_ERROR_INVALID_IMAGE, "not a fatbin");
     const std::lock_guard lock(context.mutex);
     *module = &context.modules.emplace_back();
@@ -70,7 +72,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleUnload(CUmodule module) {
   ANSWER({
     CUctx_st& context = current_context();
-    refuse_in_capture();
+    refuse_beside_capture();
     const std::lock_guard lock(context.mutex);
     context.modules.remove_if([&](const CUmod_st& loaded) { return &loaded == module; });
   });

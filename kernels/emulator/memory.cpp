@@ -50,7 +50,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 CUresult cuMemFree(CUdeviceptr address) {
   ANSWER({
     CUctx_st& context = current_context();
-    refuse_in_capture();
+    refuse_beside_capture();
     const std::lock_guard lock(context.mutex);
     require(context.allocations.erase(address) == 1, CUDA_ERROR_INVALID_VALUE, "only an allocation can be freed");
   });

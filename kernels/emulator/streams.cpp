@@ -37,6 +37,14 @@ void emulator::refuse_in_capture() {
   require(!capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "this call is illegal during stream capture");
 }
 
+void emulator::refuse_beside_capture() {
+  refuse_in_capture();
+  CUctx_st& context = current_context();
+  if (context.captures == 0) return;
+  // The context is lost, so that a caller that ignores the result is caught too.
+  require(false, context.lost = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "another thread is capturing a stream");
+}
+
 void emulator::enqueue(CUstream stream, Work work) {
   const std::lock_guard lock(checked(stream).mutex);
   require(!stream->capture_spoilt, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "the capture has already failed");
@@ -86,6 +94,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
     require(!checked(stream).capture && !capturing, CUDA_ERROR_ILLEGAL_STATE, "a capture has already begun");
     stream->capture = std::make_unique<CUgraph_st>();
     capturing = stream;
+    stream->context->captures++;
   });
 }
 
@@ -94,6 +103,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   *graph = nullptr;
   if (!stream || capturing != stream) return CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
   capturing = nullptr;
+  stream->context->captures--;
   std::unique_ptr<CUgraph_st> captured = std::move(stream->capture);
   const bool spoilt = std::exchange(stream->capture_spoilt, false);
   ANSWER({

@@ -9,7 +9,7 @@
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static void* driver;
-static CUresult started = CUDA_ERROR_STUB_LIBRARY;  // what NVIDIA's own placeholder for a driver gives
+static CUresult started = CUDA_ERROR_FILE_NOT_FOUND;  // with no driver; cuInit itself never gives this
 
 static void start(void) {
   driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
