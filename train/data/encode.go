@@ -101,7 +101,7 @@ func (e *Encoding) EncodeImage(dst []float32, img image.Image) error {
 func (e *Encoding) TakesImages() error {
 	switch {
 	case !e.Image():
-		return fmt.Errorf("the model takes %d features, not an image", e.Inputs())
+		return fmt.Errorf("the model takes a row of %d values, not an image", e.Inputs())
 	case e.Shape[2] != 1 && e.Shape[2] != 3:
 		return fmt.Errorf("the model takes %d channels, where an image file has 1 or 3", e.Shape[2])
 	case !e.Pixels && e.White == 0:
@@ -117,23 +117,43 @@ func encodePlain[T float32 | float64](e *Encoding, dst []float32, values []T) er
 	if len(dst) != len(values) {
 		return wrongRoom(len(dst), len(values))
 	}
-	scale, shift := float32(1), float32(0)
-	if e.Pixels {
-		scale, shift = e.PixelScale()
+	// The sum of the row is finite if every value is, which spares looking at each.
+	var sum float32
+	switch {
+	case e.Pixels:
+		scale, shift := e.PixelScale()
+		sum = affine(dst, values, scale, shift)
+	case e.Mean == nil:
+		sum = affine(dst, values, 1, 0)
+	default:
+		means, deviations := e.Mean[:len(values)], e.Deviation[:len(values)]
+		for i, v := range values {
+			dst[i] = float32((float64(v) - means[i]) / deviations[i])
+			sum += dst[i]
+		}
 	}
-	if e.Mean == nil {
-		for i, v := range values {
-			dst[i] = float32(v)*scale + shift
-		}
-	} else {
-		for i, v := range values {
-			dst[i] = e.standard(i, float64(v))
-		}
+	if finite(sum) {
+		return nil
 	}
 	if i := firstNotFinite(dst); i >= 0 {
 		return fmt.Errorf("value %d is %s", i+1, flaw(float64(values[i])))
 	}
 	return nil
+}
+
+// affine sets dst to values·scale + shift, and returns its sum.
+func affine[T float32 | float64](dst []float32, values []T, scale, shift float32) (sum float32) {
+	for ; len(values) >= 8 && len(dst) >= 8; dst, values = dst[8:], values[8:] {
+		a, b, c, d := float32(values[0])*scale+shift, float32(values[1])*scale+shift, float32(values[2])*scale+shift, float32(values[3])*scale+shift
+		e, f, g, h := float32(values[4])*scale+shift, float32(values[5])*scale+shift, float32(values[6])*scale+shift, float32(values[7])*scale+shift
+		dst[0], dst[1], dst[2], dst[3], dst[4], dst[5], dst[6], dst[7] = a, b, c, d, e, f, g, h
+		sum += ((a + b) + (c + d)) + ((e + f) + (g + h))
+	}
+	for i, v := range values {
+		dst[i] = float32(v)*scale + shift
+		sum += dst[i]
+	}
+	return sum
 }
 
 // encodeColumns takes its inputs from value. If they are encoded, categories are one-hot already,

@@ -124,3 +124,12 @@ func FuzzEncoding(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkEncodePixels(b *testing.B) {
+	e, raw, row := &Encoding{Shape: []int{28, 28, 1}, Pixels: true}, make([]float32, 784), make([]float32, 784)
+	for b.Loop() {
+		if err := e.Encode(row, raw); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

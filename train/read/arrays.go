@@ -168,6 +168,18 @@ func allFinite(values []float32) bool {
 }
 
 func (s *arrays) convert(b *block, raw []byte) error {
+	if b.encoding.Pixels && s.x.Type == "u1" {
+		var scaled [256]float32
+		scale, shift := b.encoding.PixelScale()
+		for v := range scaled {
+			scaled[v] = float32(v)*scale + shift
+		}
+		features := b.features[:len(raw)]
+		for i, v := range raw {
+			features[i] = scaled[v]
+		}
+		return nil
+	}
 	values, rowSize := make([]float64, s.x.Width()), s.x.RowSize()
 	for row := range b.size {
 		s.x.Numbers(values, raw[row*rowSize:])
@@ -194,7 +206,7 @@ func (s *arrays) names(j *job) (func(*block) error, error) {
 			return nil
 		}, nil
 	case s.y == nil && lines == nil:
-		return nil, usage("%s has no labels: give their file with --labels, or for a test set --test-labels", s)
+		return nil, unlabelledError{usage("%s has no labels: give their file with --labels, or for a test set --test-labels", s)}
 	case s.y == nil && len(lines) != s.x.Len():
 		return nil, fmt.Errorf("%s has %d rows, but its file of labels has not as many lines", s, s.x.Len())
 	case s.y == nil:

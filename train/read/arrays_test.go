@@ -180,3 +180,13 @@ func TestFloat16IsExact(t *testing.T) {
 	splits, _ := load(t, "x", Options{Labels: "y"})
 	assert.True(t, slices.Equal(want, splits.Train.Features))
 }
+
+func TestAnUnlabelledTestPartIsLeftOut(t *testing.T) {
+	files{"a": npz(zip.Store, files{"x_train": threeRows, "y_train": threeLabels, "x_test": threeRows})}.write(t)
+	splits, notes := load(t, "a", Options{})
+	assert.Nil(t, splits.Test)
+	assert.Contains(t, notes, "a[x_test] has no labels")
+	for _, options := range []Options{{Test: "a"}, {Label: "z"}, {TestLabels: "a"}, {ImageSize: "8"}} {
+		require.ErrorAs(t, failure(t, "a", options), new(*UsageError), "%+v", options)
+	}
+}

@@ -12,12 +12,24 @@ import (
 // Describe says what was read, in a few lines: the rows, the classes, and each column's role.
 func Describe(splits data.Splits) string {
 	train := splits.Train
-	text := fmt.Sprintf("%d training, %d validation and %d test rows of %s\n", train.Len(), splits.Validation.Len(), splits.Test.Len(), &train.Encoding)
+	text := grouped(train.Len()) + " training"
+	if splits.Validation != nil && splits.Test != nil {
+		text += ", " + grouped(splits.Validation.Len()) + " validation"
+	} else if splits.Validation != nil {
+		text += " and " + grouped(splits.Validation.Len()) + " validation"
+	}
+	if splits.Test != nil {
+		text += " and " + grouped(splits.Test.Len()) + " test"
+	}
+	text += " rows of " + train.Encoding.String()
+	if columns := len(filter(train.Encoding.Columns, isInput)); columns > 0 && columns != train.Encoding.Width() {
+		text += ", from " + counted(columns, "column")
+	}
 	var classes []string
 	for class, n := range train.Counts() {
-		classes = append(classes, fmt.Sprintf("%s (%d)", plain(train.Classes[class]), n))
+		classes = append(classes, fmt.Sprintf("%s (%s)", plain(train.Classes[class]), grouped(n)))
 	}
-	text += fmt.Sprintf("%d classes: %s\n", len(classes), shortened(classes, 12))
+	text += fmt.Sprintf("\n%s classes: %s\n", grouped(len(classes)), shortened(classes, 12))
 	for _, line := range describeColumns(train.Encoding.Columns) {
 		text += "  " + line + "\n"
 	}
@@ -90,7 +102,14 @@ func counted(n int, thing string) string {
 	if n == 1 {
 		return "1 " + thing
 	}
-	return fmt.Sprintf("%d %ss", n, thing)
+	return grouped(n) + " " + thing + "s"
+}
+
+func grouped(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
 }
 
 func filter[T any](items []T, keep func(T) bool) (kept []T) {

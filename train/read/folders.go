@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -164,6 +165,7 @@ func (r *reader) classFolders(l *listing) (found parts, err error) {
 
 	var sets [partCount]*images
 	var loose []string
+	onlyParts := true // the folders are train and test, say, with no classes inside
 	for _, steps := range l.images {
 		p, class, ok := trainPart, depth, len(steps) > depth+1
 		if split {
@@ -174,13 +176,17 @@ func (r *reader) classFolders(l *listing) (found parts, err error) {
 			loose = append(loose, l.path(steps))
 			continue
 		}
-		if sets[p] == nil {
+		if !utf8.ValidString(steps[class]) {
+			return found, fmt.Errorf("the name of the folder %q is not UTF-8, so it can't name a class: rename it", l.path(steps[:class+1]))
+		}
+		_, named := partWords[strings.ToLower(steps[class])]
+		if onlyParts = onlyParts && named; sets[p] == nil {
 			sets[p] = &images{reader: r, name: l.path(steps[:class])}
 			found.sources[p] = sets[p]
 		}
 		sets[p].files = append(sets[p].files, imageFile{l.path(steps), norm.NFC.String(steps[class])})
 	}
-	if len(loose) == len(l.images) {
+	if onlyParts {
 		return found, fmt.Errorf("%s has images but no classes: put them in one sub-folder for each class", l.root)
 	}
 	if len(loose) > 0 {

@@ -10,8 +10,6 @@ import (
 	"iter"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/picture"
@@ -20,7 +18,6 @@ import (
 
 const (
 	defaultImageSide = 64
-	maxImageSide     = 2048
 	// sizeSample is how many images are looked at to find their common size.
 	sizeSample = 256
 )
@@ -60,11 +57,9 @@ func (r *reader) imageEncodings(sizes []image.Point, e data.Encoding) ([]data.En
 		}
 	}
 	if r.ImageSize != "" {
-		sides := strings.SplitN(strings.ReplaceAll(strings.ToLower(r.ImageSize), "×", "x"), "x", 2)
-		size.X, _ = strconv.Atoi(sides[0]) // what is no number gives 0
-		size.Y, _ = strconv.Atoi(sides[len(sides)-1])
-		if min(size.X, size.Y) < 1 || max(size.X, size.Y) > maxImageSide {
-			return nil, usage("--image-size %s is not a side from 1 to %d, or a width and height such as 48x32", r.ImageSize, maxImageSide)
+		var err error
+		if size, err = parseImageSize(r.ImageSize); err != nil {
+			return nil, err
 		}
 	}
 	e.Pixels = true

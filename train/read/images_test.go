@@ -86,9 +86,12 @@ func TestBadImagesAreListedTogether(t *testing.T) {
 }
 
 func TestFoldersThatAreNoDataSets(t *testing.T) {
-	files{"loose/1.png": pngFile(flat(1, 1, 0)), "one/cat/1.png": pngFile(flat(1, 1, 0)), "kaggle/train.csv": people}.write(t)
+	files{
+		"loose/1.png": pngFile(flat(1, 1, 0)), "one/cat/1.png": pngFile(flat(1, 1, 0)), "kaggle/train.csv": people,
+		"parts/train/1.png": "", "parts/test/1.png": "",
+	}.write(t)
 	for path, want := range map[string]string{
-		"loose": "one sub-folder for each class", "one": "at least two classes", "kaggle": `"train.csv"`, "loose/1.png": "is one image", "absent": "absent: file does not exist",
+		"parts": "one sub-folder for each class", "loose": "one sub-folder for each class", "one": "at least two classes", "kaggle": `"train.csv"`, "loose/1.png": "is one image", "absent": "absent: file does not exist",
 	} {
 		assert.ErrorContains(t, failure(t, path, Options{}), want)
 	}

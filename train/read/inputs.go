@@ -40,7 +40,9 @@ func Inputs(ctx context.Context, paths []string, options Options) iter.Seq2[Batc
 		var bad []string
 		for rest := paths; len(rest) > 0; r.close() {
 			var from source
-			if from, rest, err = r.nextInput(rest); err != nil {
+			if from, rest, err = r.nextInput(rest); errors.Is(err, table.ErrNoRows) {
+				continue
+			} else if err != nil {
 				return err
 			}
 			j := &job{encoding: *r.Encoding, classes: r.Classes}

@@ -30,6 +30,11 @@ type source interface {
 // errNarrow means that a row needs the second of a source's encodings.
 var errNarrow = errors.New("the rows need a wider encoding")
 
+// unlabelledError marks rows that have no labels at all.
+type unlabelledError struct{ error }
+
+func (e unlabelledError) Unwrap() error { return e.error }
+
 // A job is one pass that encodes a source's rows.
 type job struct {
 	encoding data.Encoding
@@ -217,7 +222,7 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 		return nil, err
 	}
 	if kept == 0 {
-		return nil, fmt.Errorf("%s has no labelled rows", from)
+		return nil, unlabelledError{fmt.Errorf("%s has no labelled rows", from)}
 	}
 	if skipped := j.next - kept - len(bad); skipped > 0 {
 		r.note("%s: skipped %s with no label", from, counted(skipped, "row"))

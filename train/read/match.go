@@ -77,7 +77,7 @@ func (s *tables) bind(j *job, first *table.Batch) (b binding, err error) {
 		err = fmt.Errorf("it has no column of images, and the model takes %s", e)
 	}
 	if err == nil && b.label < 0 && j.labelled() {
-		err = usage("it has no label column; name one with --label. The columns are %s", some(s.names(), 20))
+		err = unlabelledError{usage("it has no label column; name one with --label. The columns are %s", some(s.names(), 20))}
 	}
 	if err != nil {
 		return b, fmt.Errorf("%s: %w", s, err)

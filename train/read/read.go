@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,51 +16,6 @@ import (
 
 	"github.com/kiln/kiln/train/data"
 )
-
-// Options says how to read. The zero value suits most files. Error messages call the options by the
-// flags of the train command, such as --label.
-type Options struct {
-	// Test is a labelled test set. It takes the place of one that the data has.
-	Test string
-	// Validation is a count ("500"), a fraction ("0.2"), "0" for none, or a path. By default it is
-	// the data's own validation part, or the first 5,000 rows of a named set, or a stratified tenth.
-	Validation string
-
-	// Label is a table's label column, by name or by number from 1, or an archive's array of labels.
-	Label string
-	// Ignore lists columns to leave out.
-	Ignore []string
-	// Labels and TestLabels are files of labels for lone arrays: arrays, or text with one a line.
-	Labels, TestLabels string
-
-	// ImageSize is what image files are shrunk to: "32", or width and height as "48x32".
-	ImageSize string
-	// SkipBad goes on without the images that can't be read.
-	SkipBad bool
-
-	// Encoding and Classes are those of an existing model. The rows are then made to suit it.
-	Encoding *data.Encoding
-	Classes  []string
-
-	// Named gives the IDX files of a named set, or nil if the name is none. Set it to mnist.Files.
-	Named func(ctx context.Context, name string, progress func(what string, done, total int64)) (fs.FS, error)
-	// MemoryLimit, if set, is the bytes free on the card that must hold the rows.
-	MemoryLimit int64
-	// Stdin is read for the path "-". The default is os.Stdin.
-	Stdin io.Reader
-
-	// Progress hears how far a stage has come, and Note what was skipped or looks amiss. They are
-	// never called at the same time.
-	Progress func(what string, done, total int64)
-	Note     func(text string)
-}
-
-// UsageError means that the files may be sound, but the options are wrong or must say more.
-type UsageError struct{ Message string }
-
-func (e *UsageError) Error() string { return e.Message }
-
-func usage(format string, args ...any) error { return &UsageError{fmt.Sprintf(format, args...)} }
 
 // A reader is the state of one call.
 type reader struct {
@@ -119,8 +72,13 @@ func Splits(ctx context.Context, path string, options Options) (data.Splits, err
 		holdout = data.Holdout{None: true}
 	}
 
-	encodings, err := r.encodingsFor(found.sources[trainPart])
-	if err != nil {
+	if err := r.checkOptions(found.sources[:]...); err != nil {
+		return data.Splits{}, err
+	}
+	var encodings []data.Encoding
+	if r.Encoding != nil {
+		encodings = []data.Encoding{*r.Encoding}
+	} else if encodings, err = found.sources[trainPart].encodings(); err != nil {
 		return data.Splits{}, err
 	}
 	// A named set's encoding owes nothing to its training rows, so its own test rows need not wait.
@@ -130,11 +88,17 @@ func Splits(ctx context.Context, path string, options Options) (data.Splits, err
 	loadOthers := func(e data.Encoding, classes []string) {
 		others.Go(func() (err error) {
 			for _, p := range []part{validationPart, testPart} {
-				if found.sources[p] != nil && err == nil {
-					loaded[p], err = r.load(found.sources[p], &job{encoding: e, classes: classes, quiet: early})
+				if found.sources[p] == nil {
+					continue
+				}
+				loaded[p], err = r.load(found.sources[p], &job{encoding: e, classes: classes, quiet: early})
+				if p == testPart && r.Test == "" && errors.As(err, new(unlabelledError)) { // as in a competition
+					r.note("%s has no labels, so there is no test set", found.sources[p])
+				} else if err != nil {
+					return err
 				}
 			}
-			return err
+			return nil
 		})
 	}
 	if early {
@@ -177,45 +141,15 @@ func Labelled(ctx context.Context, path string, options Options) (*data.Dataset,
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkOptions(from); err != nil {
+		return nil, err
+	}
 	rows, err := r.load(from, &job{encoding: *r.Encoding, classes: r.Classes})
 	if err != nil {
 		return nil, err
 	}
 	r.matchClasses(rows, r.Classes, from)
 	return rows, nil
-}
-
-func parseValidation(text string) (holdout data.Holdout, path string, err error) {
-	number, percent := strings.CutSuffix(text, "%")
-	value, err := strconv.ParseFloat(number, 64)
-	if err != nil {
-		return holdout, text, nil //nolint:nilerr // what is no number is a path
-	}
-	count, err := strconv.Atoi(text)
-	switch whole := err == nil; {
-	case value == 0:
-		holdout.None = true
-	case whole && count > 0:
-		holdout.Rows = count
-	case percent && value > 0 && value < 100:
-		holdout.Fraction = value / 100
-	case !percent && value > 0 && value < 1:
-		holdout.Fraction = value
-	default:
-		return holdout, "", usage("--validation %s is not a count, a fraction below 1 or a path", text)
-	}
-	return holdout, "", nil
-}
-
-func (r *reader) encodingsFor(training source) ([]data.Encoding, error) {
-	if r.Encoding != nil {
-		return []data.Encoding{*r.Encoding}, nil
-	}
-	encodings, err := training.encodings()
-	if err == nil && r.ImageSize != "" && !training.photos() {
-		return nil, usage("--image-size is for image files, and %s holds %s", training, &encodings[0])
-	}
-	return encodings, err
 }
 
 // namedValidationRows is the default for a named set, as in TensorFlow's MNIST loader.

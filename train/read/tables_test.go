@@ -40,7 +40,7 @@ func TestATableIsEncodedByItsColumnsRoles(t *testing.T) {
 	assert.Equal(t, []string{"no", "yes"}, d.Classes)
 	assert.Equal(t, []int32{1, 0, 0, 1, 0, 1}, d.Labels)
 	assert.InDeltaSlice(t, []float64{22, 0, 7.25, 0, 1, 0, 38, 0, 1071.5, 0, 0, 1, 30.2, 1, 8.05, 0, 1, 0}, raw(d)[:18], 1e-4)
-	assert.Equal(t, `6 training, 0 validation and 0 test rows of 6 features
+	assert.Equal(t, `6 training rows of 6 features, from 3 columns
 2 classes: no (3), yes (3)
   label: label
   number: age (some missing), fare
@@ -224,6 +224,7 @@ func TestOtherTablesAreMatchedToTheModel(t *testing.T) {
 		"no label":  "PassengerId,age,fare,port\n007,38,1071.5,Dover\n",
 		"lacking":   "age,port\n38,Dover\n",
 		"too short": "38,1071.5\n",
+		"header":    "age,fare,port\n",
 		"stray":     "age,fare,port\nold,1,Cork\n",
 	}.write(t)
 	splits, notes := load(t, "train", Options{Test: "shuffled"})
@@ -246,7 +247,10 @@ func TestOtherTablesAreMatchedToTheModel(t *testing.T) {
 		_, err := classify(t, modelOf(splits), path)
 		require.ErrorContains(t, err, want)
 	}
-	_, err := Labelled(t.Context(), "no label", modelOf(splits))
+	none, err := classify(t, modelOf(splits), "header")
+	require.NoError(t, err)
+	assert.Empty(t, none)
+	_, err = Labelled(t.Context(), "no label", modelOf(splits))
 	assert.ErrorAs(t, err, new(*UsageError))
 }
 
@@ -256,5 +260,8 @@ func TestAnExistingEncodingIsKept(t *testing.T) {
 	second, _ := load(t, "second", modelOf(first))
 	assert.Equal(t, first.Train.Encoding, second.Train.Encoding)
 	assert.InDeltaSlice(t, first.Train.Features[6:], second.Train.Features[6:], 1e-6)
+	options := modelOf(first)
+	options.Ignore = []string{"name", "fare"}
+	require.EqualError(t, failure(t, "second", options), `--ignore: the model reads column "fare"`)
 	assert.ErrorContains(t, failure(t, "other", modelOf(first)), `its 2 classes ("ja", "no") are not the model's 2 ("no", "yes")`)
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding"
@@ -243,7 +244,7 @@ func (c *cursor) read(b *Batch, field int) error {
 		case f.Kind == Image:
 			b.setText(row, field, c.decoded.text(i))
 		case c.decoded.number == nil:
-			b.Numbers[at] = b.number(row, field, c.decoded.text(i))
+			b.Numbers[at] = b.number(row, field, strings.ToValidUTF8(c.decoded.text(i), "\ufffd"))
 		default:
 			v := c.decoded.number(i)
 			if b.Numbers[at] = v; math.Abs(v) >= longID && c.decoded.text != nil {

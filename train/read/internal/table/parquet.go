@@ -42,7 +42,7 @@ func Parquet(name string, shards []Shard) (*Table, error) {
 		}
 	}
 	if t.Fields == nil {
-		return nil, fmt.Errorf("%s has no rows", name)
+		return nil, fmt.Errorf("%s %w", name, ErrNoRows)
 	}
 	t.Batches = func(yield func(*Batch, error) bool) {
 		done, stopped := int64(0), errors.New("stopped")

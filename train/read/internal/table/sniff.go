@@ -77,7 +77,7 @@ func (t *Table) sniff(open func() io.Reader, hints []string) (delimiter byte, fi
 
 	header, first, titles := best.findHeader(hints)
 	if first >= len(best.rows) {
-		return 0, 0, fmt.Errorf("%s has a header but no rows", t.Name)
+		return 0, 0, fmt.Errorf("%s %w", t.Name, ErrNoRows)
 	}
 	if titles > 0 {
 		t.Notes = append(t.Notes, fmt.Sprintf("%s: the table starts on line %d; what is above it is skipped", t.Name, best.lines[titles]))

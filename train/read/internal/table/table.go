@@ -3,6 +3,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -13,6 +14,9 @@ import (
 
 	"github.com/kiln/kiln/train/internal/cell"
 )
+
+// ErrNoRows follows the name of a sound table with nothing in it.
+var ErrNoRows = errors.New("has a header but no rows")
 
 // Table is one file, or several shards with the same columns.
 type Table struct {
@@ -25,8 +29,8 @@ type Table struct {
 	// Batches reads the rows from the start, each time that it is used.
 	Batches iter.Seq2[*Batch, error]
 
-	stride  int  // numbers in a row
-	decimal byte // the mark in numbers such as "1,234"
+	stride   int  // numbers in a row
+	decimal  byte // the mark in numbers such as "1,234"
 	verified bool // every page of Parquet has been checked
 }
 

@@ -1,0 +1,141 @@
+"""Time Kiln's readers beside pandas and NumPy on the same files, and check the memory that they take.
+
+Both sides are timed inside a process. Kiln's time includes the validation split and standardising; the peer's is the
+bare read. Memory is the peak of a whole bin/train run of one step, against twice the rows as held plus 100 MB.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bench import data, kiln
+from bench.table import duration, markdown, say, times
+
+READER = kiln.ROOT / "build" / "bench-reader"
+
+
+def digits(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    x, y = data.read_idx(data.MNIST, "train")
+    return np.resize(x, (rows, 28, 28)), np.resize(y, rows)
+
+
+def digit_table(rows: int) -> pd.DataFrame:
+    x, y = digits(rows)
+    return pd.DataFrame(x.reshape(rows, -1)).add_prefix("pixel").assign(label=y)
+
+
+def measurements(rows: int) -> pd.DataFrame:
+    x, y = data.made_up((50,), 10, rows)
+    return pd.DataFrame(x).add_prefix("x").assign(label=y)
+
+
+def mixed(rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    words = {f"word{i}": rng.choice(["north", "south", "far, far away", ""], rows) for i in range(5)}
+    numbers = {f"number{i}": np.where(rng.random(rows) < 0.1, np.nan, rng.random(rows).round(4)) for i in range(10)}
+    return pd.DataFrame({"id": np.arange(rows), **words, **numbers, "label": rng.choice(["yes", "no"], rows)})
+
+
+def embedding_table(rows: int) -> pd.DataFrame:
+    x, y = data.made_up((256,), 40, rows)
+    return pd.DataFrame({"embedding": list(x), "label": y})
+
+
+def write_csv(table: Callable[[int], pd.DataFrame]) -> Callable[[Path, int], object]:
+    """Writing is far slower than reading, so a long file repeats its first rows."""
+
+    def write(path: Path, rows: int) -> None:
+        part = min(rows, 10_000)
+        header, body = table(part).to_csv(index=False).split("\n", 1)
+        with path.open("w") as file:
+            file.writelines([header, "\n", *[body] * (rows // part)])
+
+    return write
+
+
+FILES: dict[str, Callable[[Path, int], object]] = {
+    "digits.csv": write_csv(digit_table),
+    "floats.csv": write_csv(measurements),
+    "mixed.csv": write_csv(mixed),
+    "digits.npz": lambda path, rows: np.savez(path, *digits(rows)),
+    "zipped-digits.npz": lambda path, rows: np.savez_compressed(path, *digits(rows)),
+    "embeddings.npz": lambda path, rows: data.save_made_up(path, (256,), 40, rows),
+    "digits.parquet": lambda path, rows: digit_table(rows).to_parquet(path),
+    "embeddings.parquet": lambda path, rows: embedding_table(rows).to_parquet(path),
+}
+
+
+class Peer(NamedTuple):
+    name: str
+    read: Callable[[Path], object]
+
+
+PEERS = {
+    ".csv": Peer("pandas", pd.read_csv),
+    ".npz": Peer("NumPy", lambda path: dict(np.load(path))),
+    ".parquet": Peer("pandas", pd.read_parquet),
+}
+
+
+def step(action: str, path: Path, rows: int = 0) -> str:
+    """Large arrays stay out of this process, whose own peak Linux would count in that of its children."""
+    command = [sys.executable, "-m", "bench.loading", "--step", action, str(path), str(rows)]
+    return subprocess.run(command, cwd=kiln.ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def do_step(action: str, path: Path, rows: int) -> None:
+    if action == "write":
+        FILES[path.name](path, rows)
+        return
+    seconds = []
+    for _ in range(2):  # the first read also imports the reader
+        start = time.perf_counter()
+        PEERS[path.suffix].read(path)
+        seconds.append(time.perf_counter() - start)
+    print(min(seconds))
+
+
+def measure(path: Path, rows: int, rounds: int) -> tuple[list[str], bool]:
+    say(f"{path.name}, {rows:,} rows")
+    step("write", path, rows)
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(kiln.execute(READER, path).last)
+        theirs.append(float(step("read", path)))
+    peak, limit = kiln.train(data=path, steps=1).peak_bytes, 2 * ours[0]["bytes"] + 100e6
+    best = min(figures["seconds"] for figures in ours)
+    path.unlink()
+    speed = [duration(best), PEERS[path.suffix].name, duration(min(theirs)), times(min(theirs) / best)]
+    return [path.name, f"{rows:,}", *speed, f"{peak / 1e6:,.0f}", f"{limit / 1e6:,.0f}"], peak <= limit
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="files whose names contain one of these, such as .csv (all)")
+    parser.add_argument("--rows", type=int, nargs="+", default=[60_000, 600_000])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--step", nargs=3, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.step:
+        do_step(args.step[0], Path(args.step[1]), int(args.step[2]))
+        return 0
+
+    kiln.execute("go", "build", "-o", READER, "./bench/reader")
+    names = [name for name in FILES if any(text in name for text in args.only or [""])]
+    with tempfile.TemporaryDirectory() as scratch:
+        results = [measure(Path(scratch) / name, rows, args.rounds) for name in names for rows in args.rows]
+    head = ["File", "Rows:", "Kiln:", "Peer", "Its time:", "Ratio:", "Peak MB:", "Limit MB:"]
+    print(f"\n{markdown(head, [row for row, _ in results])}\n\nBest of {args.rounds} rounds, taking turns.")
+    return int(not all(within for _, within in results))
+
+
+if __name__ == "__main__":
+    kiln.exit_with(main)
