@@ -1,6 +1,8 @@
 package data
 
 import (
+	"slices"
+
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device/random"
@@ -32,33 +34,40 @@ func (d *Dataset) Tensors() (inputs, oneHot *tensor.Dense) {
 func (d *Dataset) tensors(n int, row func(i int) int) (inputs, oneHot *tensor.Dense) {
 	width, classes := d.Encoding.Width(), len(d.Classes)
 	x, y := make([]float32, n*width), make([]float32, n*classes)
+	var pixels []byte // gathered first, since a plain copy waits for many cache misses at once
 	for i := range n {
-		d.Row(x[i*width:][:width], row(i))
+		if d.Pixels != nil {
+			pixels = append(slices.Grow(pixels, (n-i)*width), d.Pixels[row(i)*width:][:width]...)
+		} else {
+			d.Row(x[i*width:], row(i))
+		}
 		if label := d.Labels[row(i)]; label != Unseen {
 			y[i*classes+int(label)] = 1
 		}
 	}
+	d.Encoding.scalePixels(x, pixels)
 	return tensor.New(tensor.WithShape(n, width), tensor.WithBacking(x)), tensor.New(tensor.WithShape(n, classes), tensor.WithBacking(y))
 }
 
 // Row fills dst with row i as the model sees it.
 func (d *Dataset) Row(dst []float32, i int) {
-	width := d.Encoding.Width()
-	if d.Pixels == nil {
+	if width := d.Encoding.Width(); d.Pixels == nil {
 		copy(dst, d.Features[i*width:][:width])
-		return
-	}
-	scale, shift := d.Encoding.PixelScale()
-	pixels, dst := d.Pixels[i*width:][:width], dst[:width]
-	for j, v := range pixels {
-		dst[j] = byteValues[v]*scale + shift
+	} else {
+		d.Encoding.scalePixels(dst, d.Pixels[i*width:][:width])
 	}
 }
 
-// byteValues spares a conversion, which is the slowest part of that loop.
-var byteValues = func() (values [256]float32) {
-	for i := range values {
-		values[i] = float32(i)
+func (e *Encoding) scalePixels(dst []float32, pixels []byte) {
+	var seen [256]float32
+	scale, shift := e.PixelScale()
+	for v := range seen {
+		seen[v] = float32(v)*scale + shift
 	}
-	return values
-}()
+	for ; len(pixels) >= 4 && len(dst) >= 4; pixels, dst = pixels[4:], dst[4:] {
+		dst[0], dst[1], dst[2], dst[3] = seen[pixels[0]], seen[pixels[1]], seen[pixels[2]], seen[pixels[3]]
+	}
+	for i, v := range pixels {
+		dst[i] = seen[v]
+	}
+}
