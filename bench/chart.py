@@ -7,7 +7,7 @@ from pathlib import Path
 from bench.results import Results
 from bench.table import duration, times
 
-WIDTH, TOP, ROW, LEFT, LONGEST = 800, 70, 30, 225, 290  # pixels; LEFT is where the bars start
+WIDTH, TOP, ROW, LEFT, LONGEST = 860, 70, 30, 225, 290  # pixels; LEFT is where the bars start
 TITLES = {
     "softmax": "Softmax regression",
     "softmax-fashion": "Softmax, Fashion-MNIST",

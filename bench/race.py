@@ -18,8 +18,9 @@ Runner = Callable[[int], Figures]  # takes the round's number
 
 ONE_CORE = "-1-core"  # after a peer's name: small steps are faster with no threads to wake
 SETTLE = 0.05  # seconds for the threads of the side before to stop spinning
-# A peer leaves the race once it is this many times slower than the best peer.
-HOPELESS_AT_FIRST, HOPELESS = 2.0, 1.5
+# A peer leaves the race if it is this many times slower than the best one after round 0, 1, or a later one.
+# JAX can take several calls to reach its speed.
+HOPELESS = 3.0, 2.0, 1.5
 # Left to itself, malloc gives each large tensor back to the system, and a peer faults its pages in again every step.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 
@@ -55,7 +56,7 @@ def race(ours: Mapping[str, Runner], peers: Mapping[str, Runner], rounds: int, *
             if name in peers:
                 outcome.peers[name] = outcome.best(name) or figures["seconds"]
         say(f"  round {number}: " + ", ".join(f"{name} {duration(seconds)}" for name, seconds in latest.items()))
-        for name in hopeless(outcome.peers, HOPELESS if number > 1 else HOPELESS_AT_FIRST):
+        for name in hopeless(outcome.peers, HOPELESS[min(number, 2)]):
             running.pop(name, None)
     return outcome
 

@@ -180,7 +180,7 @@ def method(bench: Bench, instructions: str | None) -> str:
     if instructions == "avx2":
         text += (
             " The peers are held to AVX2 by the switches of ATen, oneDNN, OpenBLAS, NumPy and XLA's compiler."
-            " The matrix library inside XLA has no such switch, so JAX may still use AVX-512."
+            " The matrix libraries that XLA calls choose for themselves, so JAX may still use AVX-512."
         )
     return text
 
