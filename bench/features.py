@@ -156,7 +156,7 @@ def main() -> int:
     print(f"\n{kiln.describe('cpu')}\n\n{table}\n\nBest of {args.rounds} rounds, taking turns.\n", flush=True)
     failed = any(row[1] == "FAILED" for row in rows)
     if not args.only and LOADING.exists():
-        failed |= subprocess.call([sys.executable, LOADING], cwd=kiln.ROOT) != 0
+        failed |= subprocess.call([sys.executable, "-m", "bench.loading"], cwd=kiln.ROOT) != 0
     return int(failed)
 
 

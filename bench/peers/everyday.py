@@ -45,7 +45,9 @@ def confusion(session: Any, images: Any, labels: Any) -> Any:
 def export_onnx(model: Any, path: Path) -> None:
     import torch
 
-    torch.onnx.export(model, torch.zeros(1, 1, 28, 28), path, input_names=["x"], dynamic_axes={"x": {0: "N"}}, dynamo=False)
+    torch.onnx.export(
+        model, torch.zeros(1, 1, 28, 28), path, input_names=["x"], dynamic_axes={"x": {0: "N"}}, dynamo=False
+    )
 
 
 def _session(run: Path) -> Any:
