@@ -32,6 +32,7 @@ func TestTrainingOnACard(t *testing.T) {
 		assert.Regexp(t, `^cuda:\d+$`, done["device"])
 		assert.InDelta(t, onCPU["validation_loss"], done["validation_loss"], 1e-5)
 	}
+	assert.Equal(t, s.read("runs/softmax-2/model.safetensors"), s.read("runs/softmax-4/model.safetensors"), "two runs, the same bits")
 	assert.Regexp(t, `cuda:0 +ready`, s.ok("devices").stdout)
 	assert.Contains(t, s.ok("parity --device cuda --only bias-add").stdout, "cases match the reference")
 	assert.Equal(t, s.last("predict runs/softmax-1 t.csv")["label"], s.last("predict runs/softmax-1 t.csv --device cuda")["label"])
@@ -65,6 +66,7 @@ func TestStandInThatCannotBeUsedFailsUnlessAuto(t *testing.T) {
 		assert.Contains(t, o.stdout, `"event":"done","device":"cpu"`)
 	}
 	s.fails(small+"--device cuda:5", 1, "5")
+	s.fails(small+"--device cuda:first", 2, "there is no device")
 }
 
 func TestStandInFailingCallsGiveOneLine(t *testing.T) {
