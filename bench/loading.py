@@ -86,7 +86,7 @@ PEERS = {
 
 
 def step(action: str, path: Path, rows: int = 0) -> str:
-    """Large arrays stay out of this process, whose own peak Linux would count in that of its children."""
+    """Each step has a fresh process, as Kiln has."""
     command = [sys.executable, "-m", "bench.loading", "--step", action, str(path), str(rows)]
     return subprocess.run(command, cwd=kiln.ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -103,6 +103,12 @@ def do_step(action: str, path: Path, rows: int) -> None:
     print(min(seconds))
 
 
+def peak_bytes(path: Path) -> int:
+    """Through a small process, since Linux counts a parent's memory in its child's peak."""
+    script = "import sys; from bench import kiln; print(kiln.train(data=sys.argv[1], steps=1).peak_bytes)"
+    return int(kiln.execute(sys.executable, "-c", script, path).output)
+
+
 def measure(path: Path, rows: int, rounds: int) -> tuple[list[str], bool]:
     say(f"{path.name}, {rows:,} rows")
     step("write", path, rows)
@@ -110,7 +116,7 @@ def measure(path: Path, rows: int, rounds: int) -> tuple[list[str], bool]:
     for _ in range(rounds):
         ours.append(kiln.execute(READER, path).last)
         theirs.append(float(step("read", path)))
-    peak, limit = kiln.train(data=path, steps=1).peak_bytes, 2 * ours[0]["bytes"] + 100e6
+    peak, limit = peak_bytes(path), 2 * ours[0]["bytes"] + 100e6
     best = min(figures["seconds"] for figures in ours)
     path.unlink()
     speed = [duration(best), PEERS[path.suffix].name, duration(min(theirs)), times(min(theirs) / best)]

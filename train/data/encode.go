@@ -69,6 +69,9 @@ func (e *Encoding) EncodeCells(dst []float32, cells []string) error {
 
 // Index is the place of a category among the column's, or −1.
 func (c *Column) Index(category string) int {
+	if len(c.Categories) <= 16 { // most names differ in length, so comparing them all is quicker
+		return slices.Index(c.Categories, category)
+	}
 	if i, found := slices.BinarySearch(c.Categories, category); found {
 		return i
 	}

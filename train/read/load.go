@@ -212,7 +212,7 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 			r.progress("reading "+from.String(), done, int64(count))
 		}
 		// Left alone, the collector would let garbage grow as large as the rows themselves.
-		if due := int(done * min(size>>25, 32) / int64(count)); due > sweeps && size > 1<<27 {
+		if due := int(done * min(size>>24, 32) / int64(count)); due > sweeps && size > 1<<26 {
 			sweeps = due
 			runtime.GC()
 		}

@@ -226,8 +226,8 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 			}
 		}
 		s.progress("scanning "+s.Name, b.Done, b.Total)
-		b.Release()
 		seen += int64(b.Len)
+		b.Release()
 		if err := check(seen); err != nil {
 			return nil, nil, err
 		}

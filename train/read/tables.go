@@ -145,7 +145,7 @@ func (s *tables) gather(values []float64, batch *table.Batch, row int, runs []ru
 		switch {
 		case r.category != nil:
 			index := r.category.Index(word)
-			if index < 0 || word == "" {
+			if index < 0 || word == "" && !math.IsNaN(numbers[0]) {
 				index = r.category.Index(batch.Name(row, r.field))
 			}
 			values = append(values, float64(index))

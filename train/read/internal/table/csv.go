@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 )
@@ -53,7 +54,7 @@ func (b *Batch) parseRecords(records string, ends []int, delimiter byte) error {
 	s, start := newSplitter(delimiter), 0
 	for row, end := range ends {
 		record := records[start:end]
-		if start = end; !strings.Contains(record, `"`) && b.parseUnquoted(row, record, delimiter) {
+		if start = end; b.parsePlain(row, record, delimiter) {
 			continue
 		}
 		cells := s.split(record, b.Stride)
@@ -70,32 +71,66 @@ func (b *Batch) parseRecords(records string, ends []int, delimiter byte) error {
 	return nil
 }
 
-// parseUnquoted reads a record that only needs cutting at each delimiter, and reads whole numbers
-// as it goes, which is three times as quick. It reports whether the number of cells was right.
-func (b *Batch) parseUnquoted(row int, record string, delimiter byte) bool {
+// parsePlain reads a record that needs no more than cutting, and reads plain numbers as it goes, which
+// is several times as quick as the library. It gives up at a quote inside quotes, or a wrong width.
+func (b *Batch) parsePlain(row int, record string, delimiter byte) bool {
 	numbers, at := b.Numbers[row*b.Stride:][:b.Stride], 0
+	ends := func(at int) bool { return at == len(record) || record[at] == delimiter }
 	for field := range numbers {
 		if at > len(record) {
 			return false
 		}
-		start, whole := at, 0
-		for ; at < len(record) && record[at]-'0' <= 9; at++ {
-			whole = whole*10 + int(record[at]-'0')
+		if at+1 < len(record) && record[at+1] == delimiter && record[at]-'0' <= 9 { // most of an image
+			numbers[field], at = float64(record[at]-'0'), at+2
+			continue
 		}
-		ended := at == len(record) || record[at] == delimiter
-		if digits := at - start; ended && (digits == 1 || digits > 1 && digits < 10 && record[start] != '0') {
-			numbers[field] = float64(whole)
-		} else {
-			if rest := strings.IndexByte(record[at:], delimiter); rest >= 0 {
-				at += rest
-			} else {
-				at = len(record)
+		if value, length := plainNumber(record[at:], b.table.decimal, delimiter); length > 0 && ends(at+length) {
+			numbers[field], at = value, at+length+1
+			continue
+		}
+		end := at
+		for !ends(end) && record[end] != '"' {
+			end++
+		}
+		text := record[at:end]
+		if !ends(end) {
+			inside := strings.IndexByte(record[end+1:], '"')
+			if end != at || inside < 0 || !ends(end+inside+2) {
+				return false
 			}
-			numbers[field] = b.number(row, field, record[start:at])
+			text, end = record[end+1:][:inside], end+inside+2
 		}
-		at++
+		numbers[field], at = b.number(row, field, text), end+1
 	}
 	return at > len(record)
+}
+
+var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
+
+// plainNumber reads a number such as "-12.5" from the start of text. length is 0 for any other form.
+// Beyond 15 digits the last bit of the float64 may be off, which is far below what a float32 keeps.
+func plainNumber(text string, decimal, delimiter byte) (value float64, length int) {
+	negative := 0
+	if text != "" && text[0] == '-' {
+		negative = 1
+	}
+	at, digits := negative, uint64(0)
+	for ; at < len(text) && text[at]-'0' <= 9; at++ {
+		digits = digits*10 + uint64(text[at]-'0')
+	}
+	whole, fraction := at-negative, 0
+	if whole == 0 || whole > 15 || whole > 1 && text[negative] == '0' {
+		return 0, 0
+	}
+	if at < len(text) && text[at] == decimal && decimal != delimiter {
+		for at++; at < len(text) && text[at]-'0' <= 9; at++ {
+			digits = digits*10 + uint64(text[at]-'0')
+		}
+		if fraction = at - negative - whole - 1; fraction == 0 || whole+fraction > 19 || whole+fraction > 15 && whole > 3 {
+			return 0, 0
+		}
+	}
+	return math.Copysign(float64(digits)/powersOfTen[fraction], float64(-negative)), at
 }
 
 func filled(text string) bool { return strings.TrimSpace(text) != "" }

@@ -193,7 +193,7 @@ func (t *Table) readShard(name string, file *parquet.File, emit func(*Batch) err
 		for left := int(group.NumRows()); left > 0 && err == nil; left -= size {
 			b, start := t.newBatch(min(left, size)), first
 			b.place = func(row int) string { return fmt.Sprintf("%s, row %d", name, start+row) }
-			first += b.Len
+			b.shared, first = true, first+b.Len
 			if err = eachColumn(cursors, func(field int, c *cursor) error { return c.read(b, field) }); err == nil {
 				err = emit(b)
 			}

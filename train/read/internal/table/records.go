@@ -91,7 +91,7 @@ func (l *lines) next() ([]byte, error) {
 // number.
 func (l *lines) record(dst []byte, s *splitter) (_ []byte, first int, err error) {
 	var line []byte
-	for len(bytes.TrimLeft(line, " \t,;|\"\u00a0\x1a")) == 0 {
+	for blank(line) {
 		if line, err = l.next(); err != nil {
 			return dst, 0, err
 		}
@@ -108,6 +108,10 @@ func (l *lines) record(dst []byte, s *splitter) (_ []byte, first int, err error)
 		dst = append(append(dst, '\n'), line...)
 	}
 	return dst, first, nil
+}
+
+func blank(line []byte) bool {
+	return len(line) == 0 || line[0]-'0' > 9 && len(bytes.TrimLeft(line, " \t,;|\"\u00a0\x1a")) == 0
 }
 
 // Lines reads a short text file's lines that are not blank, up to a limit.

@@ -88,13 +88,21 @@ type Batch struct {
 	table *Table
 	place func(row int) string
 	parse func() error
+	spare [][]string // empty, for Text
+	shared bool // its fields are filled by several goroutines
 }
 
-var numberBuffers = sync.Pool{New: func() any { return new([]float64) }}
+// released holds batches whose memory can be used again.
+var released = sync.Pool{New: func() any { return new(Batch) }}
 
 func (t *Table) newBatch(rows int) *Batch {
-	numbers := slices.Grow((*numberBuffers.Get().(*[]float64))[:0], rows*t.stride)[:rows*t.stride]
-	return &Batch{Len: rows, Numbers: numbers, Stride: t.stride, Text: make([][]string, len(t.Fields)), table: t}
+	b := released.Get().(*Batch)
+	*b = Batch{
+		Len: rows, Stride: t.stride, table: t, spare: b.spare,
+		Numbers: slices.Grow(b.Numbers[:0], rows*t.stride)[:rows*t.stride],
+		Text:    slices.Grow(b.Text[:0], len(t.Fields))[:len(t.Fields)],
+	}
+	return b
 }
 
 // Parse does the work that need not be done in the file's order. Batches may be parsed in parallel.
@@ -106,11 +114,16 @@ func (b *Batch) Parse() error {
 	return parse()
 }
 
-// Release lets a later batch use this one's Numbers.
+// Release ends the use of the batch. Strings taken from it stay valid.
 func (b *Batch) Release() {
-	numbers := b.Numbers
-	b.Numbers = nil
-	numberBuffers.Put(&numbers)
+	for _, text := range b.Text {
+		if text != nil && len(b.spare) < 64 {
+			clear(text)
+			b.spare = append(b.spare, text)
+		}
+	}
+	clear(b.Text)
+	released.Put(b)
 }
 
 // Place names the file and a row of the batch, for a message.
@@ -145,7 +158,11 @@ func (b *Batch) Name(row, field int) string {
 
 func (b *Batch) setText(row, field int, text string) {
 	if b.Text[field] == nil {
-		b.Text[field] = make([]string, b.Len)
+		var column []string
+		if last := len(b.spare) - 1; last >= 0 && !b.shared {
+			column, b.spare = b.spare[last], b.spare[:last]
+		}
+		b.Text[field] = slices.Grow(column[:0], b.Len)[:b.Len]
 	}
 	b.Text[field][row] = text
 }
@@ -153,6 +170,9 @@ func (b *Batch) setText(row, field int, text string) {
 // number reads a cell's text, and keeps it if the number that it returns does not say all.
 func (b *Batch) number(row, field int, text string) float64 {
 	text = strings.TrimSpace(text)
+	if text == "" {
+		return math.NaN()
+	}
 	value, ok := cell.Number(text, b.table.decimal)
 	switch {
 	case ok && cell.Bare(text) && !math.IsInf(value, 0):
