@@ -19,40 +19,40 @@ func (c *compiler) source(op device.Gather) *source {
 	return &source{op, c.Set, c.values.Bytes(op.Data), c.values.Plan.At(op.Data).Type.Size(), c.values.Counter(op.Step)}
 }
 
-// choose fills rows with those of this step's batch, from its row first on.
-func (d *source) choose(rows []int32, first int) { host.Rows(rows, d.Order, *d.step, first) }
+// lookahead is the most rows by which asking for a row runs ahead of reading it.
+const lookahead = 32
 
-// read converts a slice of each of rows[from:to] into dst. Shuffled rows come from main memory, so it
-// asks for each a few kilobytes before it is needed, which may be in the next call.
-func (d *source) read(dst simd.Matrix, rows []int32, from, to int, part slice) {
-	if d.size > 1 && part.inputs <= 8 { // too few to pay for a call
-		data := device.View[float32](d.data)
-		for i, row := range rows[from:to] {
-			for j, x := range data[int(row)*d.Width+part.first:][:part.inputs] {
-				dst.Data[i*dst.Stride+j] = x*d.Scale + d.Shift
-			}
-		}
-		return
-	}
+// reader takes a slice of each of some rows of the batch, in order. Shuffled rows come from main memory,
+// so it asks for each a few kilobytes before it is needed.
+type reader struct {
+	*source
+	part       slice
+	rows, soon []int32
+}
+
+// reader starts on the batch's rows from one up to another. It keeps their list in space, which has room
+// for the lookahead too.
+func (d *source) reader(part slice, from, to int, space []int32) reader {
 	const distance, head = 6 << 10, 1 << 10 // the processor finds the rest of a long row by itself
-	length := part.inputs * d.size
-	stored := func(i int) []byte { return d.data[(int(rows[i])*d.Width+part.first)*d.size:][:length] }
-	fetch := func(i int) {
-		if i < len(rows) {
-			d.kernels.Prefetch(stored(i)[:min(length, head)])
-		}
+	rows, length := space[:to-from], part.inputs*d.size
+	host.Rows(rows, d.Order, *d.step, from)
+	lead := min(divUp(distance, length), lookahead, len(rows))
+	for i, row := range rows[:lead] {
+		d.kernels.Prefetch(d.data[(int(row)*d.Width+part.first)*d.size:][:min(length, head)])
+		space[len(rows)+i] = rows[len(rows)-1]
 	}
-	lead := min(divUp(distance, length), 32)
-	for i := 0; from == 0 && i < lead; i++ {
-		fetch(i)
+	return reader{d, part, rows, space[lead:]}
+}
+
+// read converts n of the rows, from one on, into dst.
+func (r *reader) read(dst simd.Matrix, from, n int) {
+	s := simd.Selection{
+		Rows: r.rows[from:][:n], Soon: r.soon[from:], Stride: r.Width, Cols: r.part.inputs, Scale: r.Scale, Shift: r.Shift,
 	}
-	for i := from; i < to; i++ {
-		fetch(i + lead)
-		if row := dst.Row(i-from, part.inputs); d.size == 1 {
-			d.kernels.Widen(row, stored(i), d.Scale, d.Shift)
-		} else {
-			d.kernels.Affine(row, device.View[float32](stored(i)), d.Scale, d.Shift)
-		}
+	if r.size == 1 {
+		r.kernels.GatherBytes(dst, r.data[r.part.first:], s)
+	} else {
+		r.kernels.GatherFloats(dst, device.View[float32](r.data)[r.part.first:], s)
 	}
 }
 
@@ -61,7 +61,8 @@ func (d *source) densities() []float32 {
 	samples := min(d.Rows, 128)
 	row, shares := floats(d.Width), floats(d.Width)
 	for i := range samples {
-		d.read(matrix(row, 0), []int32{int32(i * d.Rows / samples)}, 0, 1, slice{inputs: d.Width})
+		one := []int32{int32(i * d.Rows / samples)}
+		(&reader{d, slice{inputs: d.Width}, one, one}).read(matrix(row, 0), 0, 1)
 		for j, v := range row {
 			if v != 0 {
 				shares[j] += 1 / float32(samples)
@@ -90,13 +91,12 @@ func (l *labels) read(first int, rows []int32) {
 func (c *compiler) gatherer(op device.Gather, labels *labels) (stage, func(part slice, from, to int, s scratch)) {
 	data := c.source(op)
 	s := stage{name: "gather", cost: op.Batch * (50 + traffic(op.Width))}
-	rowsAt := s.reserve(op.Batch)
+	rowsAt := s.reserve(op.Batch + lookahead)
 	return s, func(part slice, from, to int, s scratch) {
-		rows := s.ints(rowsAt)[:to-from]
-		data.choose(rows, from)
-		data.read(part.x.From(from, 0), rows, 0, len(rows), part)
+		r := data.reader(part, from, to, s.ints(rowsAt))
+		r.read(part.x.From(from, 0), 0, to-from)
 		if labels != nil && part.first == 0 {
-			labels.read(from, rows)
+			labels.read(from, r.rows)
 		}
 	}
 }

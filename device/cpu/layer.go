@@ -57,9 +57,12 @@ func (l *layer) read(x simd.Matrix) {
 	}
 }
 
-// worthSlicing reports whether the weights are many, and many more than the outputs.
+// worthSlicing reports whether the outputs are far fewer than what cores would otherwise exchange: the
+// weights, or in training the batch.
 func (l *layer) worthSlicing() bool {
-	return l.Conv == nil && l.Inputs >= max(256, 3*l.batch) && l.Inputs*l.Outputs > farCache/2
+	weights := l.Inputs >= 3*l.batch && l.Inputs*l.Outputs > farCache/2
+	batch := l.grad.Data != nil && l.Inputs >= 6*l.Outputs && l.Inputs*l.batch > farCache/2
+	return l.Conv == nil && l.Inputs >= 256 && (weights || batch)
 }
 
 // activate does to a block of the sums what the product did not: any activation but ReLU, and dropout.

@@ -234,6 +234,7 @@ func (c *compiler) tally(op device.Tally, losses []float32) func() {
 		if rows == 0 {
 			return
 		}
+		c.fetch(losses)
 		for model := range op.Models {
 			t, loss := &totals[model], sum(losses[model:rows*op.Models], op.Models)
 			t.Loss += loss

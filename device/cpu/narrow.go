@@ -69,18 +69,17 @@ func (l *narrowLayer) turn(slice, from, n int) {
 func (l *narrowLayer) forward(data *source) stage {
 	const few = 8
 	s := stage{name: "narrow-layer", cost: l.cost}
-	rowsAt := s.reserve(l.batch)
+	rowsAt := s.reserve(l.batch + lookahead)
 	return l.overRows(s, func(slice, from, to int, s scratch) {
-		part, rows := l.slices[slice], s.ints(rowsAt)[:to-from]
-		logits := matrix(l.logits.From(slice, 0).Data, l.grad.Stride)
-		data.choose(rows, from)
-		for i := 0; i < len(rows); i += few {
-			x, n := part.x.From(from+i, 0), min(few, len(rows)-i)
-			data.read(x, rows, i, i+n, part)
+		part, logits := l.slices[slice], matrix(l.logits.From(slice, 0).Data, l.grad.Stride)
+		r := data.reader(part, from, to, s.ints(rowsAt))
+		for i := 0; i < len(r.rows); i += few {
+			x, n := part.x.From(from+i, 0), min(few, len(r.rows)-i)
+			r.read(x, i, n)
 			l.Dots(logits.From(0, from+i), l.turned[slice], x, l.outputs, n, part.inputs)
 		}
 		if slice == 0 {
-			l.labels.read(from, rows)
+			l.labels.read(from, r.rows)
 		}
 	})
 }

@@ -5,16 +5,15 @@ import (
 	"github.com/kiln/kiln/device/cpu/internal/simd"
 )
 
-var one, origin = []float32{1}, make([]int32, 256)
-
-// ones is a row of n ones, up to 256. That is long enough to be quick, and short enough to sum accurately.
-func ones(n int) simd.Table { return simd.Table{Data: one, Rows: origin[:1], Cols: origin[:n]} }
+// ones is a row of ones, long enough to be quick and short enough to sum accurately in float32.
+var ones = simd.Table{Data: []float32{1}, Rows: []int32{0}, Cols: make([]int32, 256)}
 
 // sumRows sets sum to base, which may be nil, plus the first rows of x.
 func (c *compiler) sumRows(sum, base []float32, x simd.Matrix, rows int) {
-	target := simd.Target{Out: matrix(sum, 0), Base: matrix(base, 0), Width: len(sum), Floor: simd.NoFloor}
-	for from := 0; from < rows; from += len(origin) {
-		c.Dense(target, ones(min(len(origin), rows-from)), x.From(from, 0))
+	target, some := simd.Target{Out: matrix(sum, 0), Base: matrix(base, 0), Width: len(sum), Floor: simd.NoFloor}, ones
+	for from := 0; from < rows; from += len(ones.Cols) {
+		some.Cols = ones.Cols[:min(len(ones.Cols), rows-from)]
+		c.Dense(target, some, x.From(from, 0))
 		target.Base = target.Out
 	}
 }

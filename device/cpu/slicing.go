@@ -3,6 +3,7 @@ package cpu
 import (
 	"math/bits"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/internal/simd"
 )
 
@@ -95,10 +96,14 @@ func (c *compiler) slicedForward(l *slicing, p product) {
 	stride := roundUp(p.n, cacheLine)
 	sums := matrix(floats(len(l.slices)*p.m*stride), p.m*stride)
 	s, parts := c.multipliers(l, func(i int, part slice) product {
-		return product{
+		one := product{
 			name: p.name + "-sliced", m: p.m, n: p.n, k: part.inputs, sparse: p.sparse,
 			a: part.x, b: p.b.From(part.first, 0), out: matrix(sums.From(i, 0).Data, stride),
 		}
+		if i == 0 {
+			one.bias = p.bias
+		}
+		return one
 	})
 	c.add(l.overRows(s, func(i, from, to int, s scratch) { parts[i].cover(from, to, 0, p.n, s) }))
 
@@ -108,12 +113,16 @@ func (c *compiler) slicedForward(l *slicing, p product) {
 			c.fetch(sums.From(i, 0).Data[from*stride : to*stride])
 		}
 		for row := from; row < to; row++ {
-			b := block{p.out.From(row, 0), row, 0, 1, p.n}
-			c.Dense(p.target(b, 0, p.k), ones(len(l.slices)), sums.From(0, row*stride))
-			if p.finish != nil {
-				p.finish(b)
+			out, sum := p.out.Row(row, p.n), sums.Data[row*stride:]
+			for i := 1; i < len(l.slices); i++ {
+				c.Binary[device.Add](out, sum, sums.From(i, row*stride).Data)
+				sum = out
+			}
+			if p.relu {
+				c.Unary[device.ReLU](out, out)
 			}
 		}
+		p.finish(block{p.out.From(from, 0), from, 0, to - from, p.n})
 	}))
 }
 

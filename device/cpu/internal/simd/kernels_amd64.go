@@ -35,6 +35,12 @@ func compressBandsAVX512(dst Lists, src Matrix, cols int)
 // interleaveAVX512 is the AVX512 form of interleave.
 func interleaveAVX512(dst []float32, x []float32, right int, down int)
 
+// gatherFloatsAVX512 is the AVX512 form of gatherFloats.
+func gatherFloatsAVX512(dst Matrix, data []float32, s Selection)
+
+// gatherBytesAVX512 is the AVX512 form of gatherBytes.
+func gatherBytesAVX512(dst Matrix, data []byte, s Selection)
+
 // reluAVX512 is the AVX512 form of relu.
 func reluAVX512(dst []float32, x []float32)
 
@@ -88,9 +94,6 @@ func tanhGradAVX512(dst []float32, a []float32, b []float32)
 
 // affineAVX512 is the AVX512 form of affine.
 func affineAVX512(dst []float32, x []float32, scale float32, shift float32)
-
-// widenAVX512 is the AVX512 form of widen.
-func widenAVX512(dst []float32, x []byte, scale float32, shift float32)
 
 // dropoutAVX512 is the AVX512 form of dropout.
 func dropoutAVX512(dst []float32, x []float32, d Drop)
@@ -152,6 +155,12 @@ func compressBandsAVX2(dst Lists, src Matrix, cols int)
 // interleaveAVX2 is the AVX2 form of interleave.
 func interleaveAVX2(dst []float32, x []float32, right int, down int)
 
+// gatherFloatsAVX2 is the AVX2 form of gatherFloats.
+func gatherFloatsAVX2(dst Matrix, data []float32, s Selection)
+
+// gatherBytesAVX2 is the AVX2 form of gatherBytes.
+func gatherBytesAVX2(dst Matrix, data []byte, s Selection)
+
 // reluAVX2 is the AVX2 form of relu.
 func reluAVX2(dst []float32, x []float32)
 
@@ -205,9 +214,6 @@ func tanhGradAVX2(dst []float32, a []float32, b []float32)
 
 // affineAVX2 is the AVX2 form of affine.
 func affineAVX2(dst []float32, x []float32, scale float32, shift float32)
-
-// widenAVX2 is the AVX2 form of widen.
-func widenAVX2(dst []float32, x []byte, scale float32, shift float32)
 
 // dropoutAVX2 is the AVX2 form of dropout.
 func dropoutAVX2(dst []float32, x []float32, d Drop)

@@ -8558,6 +8558,173 @@ DATA dealAVX512<>+56(SB)/4, $0x0000000b
 DATA dealAVX512<>+60(SB)/4, $0x0000000f
 GLOBL dealAVX512<>(SB), RODATA|NOPTR, $64
 
+// func gatherFloatsAVX512(dst Matrix, data []float32, s Selection)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gatherFloatsAVX512(SB), NOSPLIT, $0-128
+	VBROADCASTSS s_Scale+120(FP), Z0
+	VBROADCASTSS s_Shift+124(FP), Z1
+	MOVQ         s_Cols+112(FP), AX
+	MOVQ         $+0, CX
+	JMP          test2
+
+loop1:
+	MOVQ    $+0, DX
+	MOVQ    dst_Data_base+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   dst_Stride+24(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	MOVQ    data_base+32(FP), SI
+	MOVQ    s_Rows_base+56(FP), DI
+	MOVLQSX (DI)(CX*4), DI
+	IMULQ   s_Stride+104(FP), DI
+	LEAQ    (SI)(DI*4), SI
+	MOVQ    data_base+32(FP), DI
+	MOVQ    s_Soon_base+80(FP), R8
+	MOVLQSX (R8)(CX*4), R8
+	IMULQ   s_Stride+104(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	JMP     test4
+
+loop3:
+	PREFETCHT1  (DI)(DX*4)
+	VMOVUPS     (SI)(DX*4), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (BX)(DX*4)
+	ADDQ        $+16, DX
+
+test4:
+	MOVQ       DX, R8
+	ADDQ       $+16, R8
+	CMPQ       R8, AX
+	JLE        loop3
+	PREFETCHT1 (DI)(DX*4)
+	JMP        test6
+
+loop5:
+	VMOVUPS     (SI)(DX*4), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (BX)(DX*4)
+	ADDQ        $+16, DX
+
+test6:
+	MOVQ DX, R8
+	ADDQ $+16, R8
+	CMPQ R8, AX
+	JLE  loop5
+	JMP  test8
+
+loop7:
+	VBROADCASTSS (SI)(DX*4), Z2
+	VFMADD213PS  Z1, Z0, Z2
+	VMOVSS       X2, (BX)(DX*4)
+	ADDQ         $+1, DX
+
+test8:
+	MOVQ       DX, R8
+	CMPQ       R8, AX
+	JL         loop7
+	PREFETCHT1 -1(DI)(DX*4)
+	ADDQ       $+1, CX
+
+test2:
+	MOVQ CX, DX
+	CMPQ DX, s_Rows_len+64(FP)
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func gatherBytesAVX512(dst Matrix, data []byte, s Selection)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gatherBytesAVX512(SB), NOSPLIT, $0-128
+	VBROADCASTSS s_Scale+120(FP), Z0
+	VBROADCASTSS s_Shift+124(FP), Z1
+	MOVQ         s_Cols+112(FP), AX
+	MOVQ         $+0, CX
+	JMP          test2
+
+loop1:
+	MOVQ    $+0, DX
+	MOVQ    dst_Data_base+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   dst_Stride+24(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	MOVQ    data_base+32(FP), SI
+	MOVQ    s_Rows_base+56(FP), DI
+	MOVLQSX (DI)(CX*4), DI
+	IMULQ   s_Stride+104(FP), DI
+	LEAQ    (SI)(DI*1), SI
+	MOVQ    data_base+32(FP), DI
+	MOVQ    s_Soon_base+80(FP), R8
+	MOVLQSX (R8)(CX*4), R8
+	IMULQ   s_Stride+104(FP), R8
+	LEAQ    (DI)(R8*1), DI
+	JMP     test4
+
+loop3:
+	PREFETCHT1  (DI)(DX*1)
+	VPMOVZXBD   (SI)(DX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (BX)(DX*4)
+	VPMOVZXBD   16(SI)(DX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, 64(BX)(DX*4)
+	VPMOVZXBD   32(SI)(DX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, 128(BX)(DX*4)
+	VPMOVZXBD   48(SI)(DX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, 192(BX)(DX*4)
+	ADDQ        $+64, DX
+
+test4:
+	MOVQ       DX, R8
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLE        loop3
+	PREFETCHT1 (DI)(DX*1)
+	JMP        test6
+
+loop5:
+	VPMOVZXBD   (SI)(DX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (BX)(DX*4)
+	ADDQ        $+16, DX
+
+test6:
+	MOVQ DX, R8
+	ADDQ $+16, R8
+	CMPQ R8, AX
+	JLE  loop5
+	JMP  test8
+
+loop7:
+	MOVBQZX      (SI)(DX*1), R8
+	VMOVD        R8, X2
+	VPBROADCASTD X2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VFMADD213PS  Z1, Z0, Z2
+	VMOVSS       X2, (BX)(DX*4)
+	ADDQ         $+1, DX
+
+test8:
+	MOVQ       DX, R8
+	CMPQ       R8, AX
+	JL         loop7
+	PREFETCHT1 -1(DI)(DX*1)
+	ADDQ       $+1, CX
+
+test2:
+	MOVQ CX, DX
+	CMPQ DX, s_Rows_len+64(FP)
+	JL   loop1
+	VZEROUPPER
+	RET
+
 // func reluAVX512(dst []float32, x []float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·reluAVX512(SB), NOSPLIT, $0-48
@@ -9706,47 +9873,6 @@ test2:
 	VMOVUPS     Z2, K1, (AX)(BX*4)
 
 skip3:
-	VZEROUPPER
-	RET
-
-// func widenAVX512(dst []float32, x []byte, scale float32, shift float32)
-// Requires: AVX, AVX512F
-TEXT ·widenAVX512(SB), NOSPLIT, $0-56
-	VBROADCASTSS scale+48(FP), Z0
-	VBROADCASTSS shift+52(FP), Z1
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         dst_len+8(FP), DX
-	MOVQ         $+0, BX
-	JMP          test2
-
-loop1:
-	VPMOVZXBD   (CX)(BX*1), Z2
-	VCVTDQ2PS   Z2, Z2
-	VFMADD213PS Z1, Z0, Z2
-	VMOVUPS     Z2, (AX)(BX*4)
-	ADDQ        $+16, BX
-
-test2:
-	MOVQ BX, SI
-	ADDQ $+16, SI
-	CMPQ SI, DX
-	JLE  loop1
-	JMP  test4
-
-loop3:
-	MOVBQZX      (CX)(BX*1), SI
-	VMOVD        SI, X2
-	VPBROADCASTD X2, Z2
-	VCVTDQ2PS    Z2, Z2
-	VFMADD213PS  Z1, Z0, Z2
-	VMOVSS       X2, (AX)(BX*4)
-	ADDQ         $+1, BX
-
-test4:
-	MOVQ BX, SI
-	CMPQ SI, DX
-	JL   loop3
 	VZEROUPPER
 	RET
 
@@ -17446,6 +17572,192 @@ DATA dealAVX2<>+24(SB)/4, $0x00000005
 DATA dealAVX2<>+28(SB)/4, $0x00000007
 GLOBL dealAVX2<>(SB), RODATA|NOPTR, $32
 
+// func gatherFloatsAVX2(dst Matrix, data []float32, s Selection)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gatherFloatsAVX2(SB), NOSPLIT, $0-128
+	VBROADCASTSS s_Scale+120(FP), Y0
+	VBROADCASTSS s_Shift+124(FP), Y1
+	MOVQ         s_Cols+112(FP), AX
+	MOVQ         $+0, CX
+	JMP          test2
+
+loop1:
+	MOVQ    $+0, DX
+	MOVQ    dst_Data_base+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   dst_Stride+24(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	MOVQ    data_base+32(FP), SI
+	MOVQ    s_Rows_base+56(FP), DI
+	MOVLQSX (DI)(CX*4), DI
+	IMULQ   s_Stride+104(FP), DI
+	LEAQ    (SI)(DI*4), SI
+	MOVQ    data_base+32(FP), DI
+	MOVQ    s_Soon_base+80(FP), R8
+	MOVLQSX (R8)(CX*4), R8
+	IMULQ   s_Stride+104(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	JMP     test4
+
+loop3:
+	PREFETCHT1  (DI)(DX*4)
+	VMOVUPS     (SI)(DX*4), Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, (BX)(DX*4)
+	VMOVUPS     32(SI)(DX*4), Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 32(BX)(DX*4)
+	ADDQ        $+16, DX
+
+test4:
+	MOVQ       DX, R8
+	ADDQ       $+16, R8
+	CMPQ       R8, AX
+	JLE        loop3
+	PREFETCHT1 (DI)(DX*4)
+	JMP        test6
+
+loop5:
+	VMOVUPS     (SI)(DX*4), Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, (BX)(DX*4)
+	ADDQ        $+8, DX
+
+test6:
+	MOVQ DX, R8
+	ADDQ $+8, R8
+	CMPQ R8, AX
+	JLE  loop5
+	JMP  test8
+
+loop7:
+	VBROADCASTSS (SI)(DX*4), Y2
+	VFMADD213PS  Y1, Y0, Y2
+	VMOVSS       X2, (BX)(DX*4)
+	ADDQ         $+1, DX
+
+test8:
+	MOVQ       DX, R8
+	CMPQ       R8, AX
+	JL         loop7
+	PREFETCHT1 -1(DI)(DX*4)
+	ADDQ       $+1, CX
+
+test2:
+	MOVQ CX, DX
+	CMPQ DX, s_Rows_len+64(FP)
+	JL   loop1
+	VZEROUPPER
+	RET
+
+// func gatherBytesAVX2(dst Matrix, data []byte, s Selection)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·gatherBytesAVX2(SB), NOSPLIT, $0-128
+	VBROADCASTSS s_Scale+120(FP), Y0
+	VBROADCASTSS s_Shift+124(FP), Y1
+	MOVQ         s_Cols+112(FP), AX
+	MOVQ         $+0, CX
+	JMP          test2
+
+loop1:
+	MOVQ    $+0, DX
+	MOVQ    dst_Data_base+0(FP), BX
+	MOVQ    CX, SI
+	IMULQ   dst_Stride+24(FP), SI
+	LEAQ    (BX)(SI*4), BX
+	MOVQ    data_base+32(FP), SI
+	MOVQ    s_Rows_base+56(FP), DI
+	MOVLQSX (DI)(CX*4), DI
+	IMULQ   s_Stride+104(FP), DI
+	LEAQ    (SI)(DI*1), SI
+	MOVQ    data_base+32(FP), DI
+	MOVQ    s_Soon_base+80(FP), R8
+	MOVLQSX (R8)(CX*4), R8
+	IMULQ   s_Stride+104(FP), R8
+	LEAQ    (DI)(R8*1), DI
+	JMP     test4
+
+loop3:
+	PREFETCHT1  (DI)(DX*1)
+	VPMOVZXBD   (SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, (BX)(DX*4)
+	VPMOVZXBD   8(SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 32(BX)(DX*4)
+	VPMOVZXBD   16(SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 64(BX)(DX*4)
+	VPMOVZXBD   24(SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 96(BX)(DX*4)
+	VPMOVZXBD   32(SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 128(BX)(DX*4)
+	VPMOVZXBD   40(SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 160(BX)(DX*4)
+	VPMOVZXBD   48(SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 192(BX)(DX*4)
+	VPMOVZXBD   56(SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, 224(BX)(DX*4)
+	ADDQ        $+64, DX
+
+test4:
+	MOVQ       DX, R8
+	ADDQ       $+64, R8
+	CMPQ       R8, AX
+	JLE        loop3
+	PREFETCHT1 (DI)(DX*1)
+	JMP        test6
+
+loop5:
+	VPMOVZXBD   (SI)(DX*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, (BX)(DX*4)
+	ADDQ        $+8, DX
+
+test6:
+	MOVQ DX, R8
+	ADDQ $+8, R8
+	CMPQ R8, AX
+	JLE  loop5
+	JMP  test8
+
+loop7:
+	MOVBQZX      (SI)(DX*1), R8
+	VMOVD        R8, X2
+	VPBROADCASTD X2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VFMADD213PS  Y1, Y0, Y2
+	VMOVSS       X2, (BX)(DX*4)
+	ADDQ         $+1, DX
+
+test8:
+	MOVQ       DX, R8
+	CMPQ       R8, AX
+	JL         loop7
+	PREFETCHT1 -1(DI)(DX*1)
+	ADDQ       $+1, CX
+
+test2:
+	MOVQ CX, DX
+	CMPQ DX, s_Rows_len+64(FP)
+	JL   loop1
+	VZEROUPPER
+	RET
+
 // func reluAVX2(dst []float32, x []float32)
 // Requires: AVX, AVX2
 TEXT ·reluAVX2(SB), NOSPLIT, $0-48
@@ -18602,47 +18914,6 @@ test2:
 	VMASKMOVPS   Y3, Y2, (AX)(BX*4)
 
 skip3:
-	VZEROUPPER
-	RET
-
-// func widenAVX2(dst []float32, x []byte, scale float32, shift float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·widenAVX2(SB), NOSPLIT, $0-56
-	VBROADCASTSS scale+48(FP), Y0
-	VBROADCASTSS shift+52(FP), Y1
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), CX
-	MOVQ         dst_len+8(FP), DX
-	MOVQ         $+0, BX
-	JMP          test2
-
-loop1:
-	VPMOVZXBD   (CX)(BX*1), Y2
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y1, Y0, Y2
-	VMOVUPS     Y2, (AX)(BX*4)
-	ADDQ        $+8, BX
-
-test2:
-	MOVQ BX, SI
-	ADDQ $+8, SI
-	CMPQ SI, DX
-	JLE  loop1
-	JMP  test4
-
-loop3:
-	MOVBQZX      (CX)(BX*1), SI
-	VMOVD        SI, X2
-	VPBROADCASTD X2, Y2
-	VCVTDQ2PS    Y2, Y2
-	VFMADD213PS  Y1, Y0, Y2
-	VMOVSS       X2, (AX)(BX*4)
-	ADDQ         $+1, BX
-
-test4:
-	MOVQ BX, SI
-	CMPQ SI, DX
-	JL   loop3
 	VZEROUPPER
 	RET
 

@@ -23,6 +23,9 @@ type Set struct {
 	Sparse func(t Target, a Lists, b Matrix)
 	Dots   func(out, a, b Matrix, rows, cols, depth int)
 
+	GatherFloats func(dst Matrix, data []float32, s Selection)
+	GatherBytes  func(dst Matrix, data []byte, s Selection)
+
 	Copy       func(dst, src Matrix, rows, cols int)
 	Transpose  func(dst, src Matrix, rows, cols int)
 	Compress   func(dst Lists, src Matrix, cols int)
@@ -38,7 +41,6 @@ type Set struct {
 	Binary   [device.TanhGrad + 1]func(dst, a, b []float32)
 	Softplus func(dst, x []float32)
 	Affine   func(dst, x []float32, scale, shift float32)
-	Widen    func(dst []float32, x []byte, scale, shift float32)
 	Dropout  func(dst, x []float32, d Drop)
 
 	Softmax   func(z Matrix, classes int, c Columns)
@@ -58,8 +60,9 @@ func Available() []*Set { return append(assembly(), &portable) }
 var portable = Set{
 	Name: "go", Lanes: 4, Panel: 32,
 	Dense: dense, Pooled: pooled, Sparse: sparse, Dots: dots,
+	GatherFloats: gather[float32], GatherBytes: gather[byte],
 	Copy: copyMatrix, Transpose: transpose, Compress: compress, Interleave: interleave, Prefetch: func([]byte) {},
-	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Widen: affine[byte], Dropout: dropout,
+	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Dropout: dropout,
 	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample, Transform: transform,
 	Update: [...]func(State, []float32, Step){sgd, momentum, adam, adam},
 	Spin:   spin, SparseBands: sparse, CompressBands: compress,

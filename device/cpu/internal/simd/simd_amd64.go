@@ -16,6 +16,7 @@ func assembly() (sets []*Set) {
 var avx512 = Set{
 	Name: "avx512", Lanes: 16, Panel: 64,
 	Dense: denseAVX512, Pooled: pooledAVX512, Sparse: sparseAVX512, Dots: dotsAVX512,
+	GatherFloats: gatherFloatsAVX512, GatherBytes: gatherBytesAVX512,
 	Copy: copyMatrixAVX512, Transpose: transposeAVX512, Compress: compressAVX512,
 	Interleave: interleaveAVX512, Prefetch: prefetch,
 	Unary: [...]func(dst, x []float32){
@@ -25,7 +26,7 @@ var avx512 = Set{
 		addAVX512, subAVX512, mulAVX512, divAVX512, maxAVX512, equalAVX512, greaterAVX512,
 		reluGradAVX512, sigmoidGradAVX512, tanhGradAVX512,
 	},
-	Softplus: softplusAVX512, Affine: affineAVX512, Widen: widenAVX512, Dropout: dropoutAVX512,
+	Softplus: softplusAVX512, Affine: affineAVX512, Dropout: dropoutAVX512,
 	Softmax: softmaxAVX512, Pool: poolAVX512, Unpool: unpoolAVX512, Sample: sampleAVX512, Transform: transformAVX512,
 	Update:      [...]func(State, []float32, Step){sgdAVX512, momentumAVX512, adamAVX512, adamAVX512},
 	Spin:        spinAVX512,
@@ -35,6 +36,7 @@ var avx512 = Set{
 var avx2 = Set{
 	Name: "avx2", Lanes: 8, Panel: 16,
 	Dense: denseAVX2, Pooled: pooledAVX2, Sparse: sparseAVX2, Dots: dotsAVX2,
+	GatherFloats: gatherFloatsAVX2, GatherBytes: gatherBytesAVX2,
 	Copy: copyMatrixAVX2, Transpose: transposeAVX2, Compress: compressAVX2,
 	Interleave: interleaveAVX2, Prefetch: prefetch,
 	Unary: [...]func(dst, x []float32){
@@ -44,7 +46,7 @@ var avx2 = Set{
 		addAVX2, subAVX2, mulAVX2, divAVX2, maxAVX2, equalAVX2, greaterAVX2,
 		reluGradAVX2, sigmoidGradAVX2, tanhGradAVX2,
 	},
-	Softplus: softplusAVX2, Affine: affineAVX2, Widen: widenAVX2, Dropout: dropoutAVX2,
+	Softplus: softplusAVX2, Affine: affineAVX2, Dropout: dropoutAVX2,
 	Softmax: softmaxAVX2, Pool: poolAVX2, Unpool: unpoolAVX2, Sample: sampleAVX2, Transform: transformAVX2,
 	Update:      [...]func(State, []float32, Step){sgdAVX2, momentumAVX2, adamAVX2, adamAVX2},
 	Spin:        spinAVX2,

@@ -121,6 +121,13 @@ var trials = map[string]func(k *Set, r *trial){
 		rows, cols, depth := r.size(14), r.size(14), r.size(60)
 		k.Dots(r.matrix(rows, cols), r.matrix(rows, depth), r.matrix(cols, depth), rows, cols, depth)
 	},
+	"gather": func(k *Set, r *trial) {
+		rows, cols := r.size(5), r.size(200)
+		data := r.matrix(7, cols)
+		s := Selection{r.ints(rows, 7), r.ints(rows, 7), data.Stride, cols, 0.3, -2}
+		k.GatherFloats(r.matrix(rows, cols), data.Data, s)
+		k.GatherBytes(r.matrix(rows, cols), device.Bytes(data.Data), s)
+	},
 	"copy and transpose": func(k *Set, r *trial) {
 		rows, cols := r.size(50), r.size(50)
 		k.Copy(r.matrix(rows, cols), r.matrix(rows, cols), rows, cols)
@@ -145,7 +152,6 @@ var trials = map[string]func(k *Set, r *trial){
 			f(r.floats(n), r.coarse(n), r.coarse(n))
 		}
 		k.Affine(r.floats(n), r.floats(n), 0.3, -2)
-		k.Widen(r.floats(n), device.Bytes(r.floats(n))[:n], 0.3, -2)
 		k.Dropout(r.floats(n), r.floats(n), Drop{r.Uint64(), r.Uint32(), r.Uint32(), 1.5})
 	},
 	"softmax": func(k *Set, r *trial) {

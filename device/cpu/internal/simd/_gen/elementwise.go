@@ -31,7 +31,6 @@ func (v isa) elementwise() {
 		scale, shift := v.splat(arg("scale")), v.splat(arg("shift"))
 		v.mapping(func(x ...vec) vec { return v.fma(x[0], scale, shift) }, "x")
 	})
-	v.kernel("widen", "func(dst []float32, x []byte, scale, shift float32)", v.widen)
 	v.kernel("dropout", "func(dst, x []float32, d Drop)", v.dropout)
 }
 
@@ -51,19 +50,6 @@ func (v isa) unary(name string, f func(x vec) vec) {
 func (v isa) binary(name string, f func(a, b vec) vec) {
 	v.kernel(name, "func(dst, a, b []float32)", func() {
 		v.mapping(func(x ...vec) vec { return f(x[0], x[1]) }, "a", "b")
-	})
-}
-
-func (v isa) widen() {
-	scale, shift := v.splat(arg("scale")), v.splat(arg("shift"))
-	convert := func(x vec) vec { return v.fma(v.op1(VCVTDQ2PS, x), scale, shift) }
-	dst, x, n, i := get(base("dst")), get(base("x")), get(length("dst")), number(0)
-	pixel := Mem{Base: x, Index: i, Scale: 1}
-	strides(i, n, v.lanes, func() { v.store(convert(v.op1(VPMOVZXBD, pixel)), at(dst, i), nil) })
-	strides(i, n, 1, func() { // AVX2 cannot mask bytes
-		b := GP64()
-		MOVBQZX(pixel, b)
-		VMOVSS(convert(v.integer(b)).AsX(), at(dst, i))
 	})
 }
 
