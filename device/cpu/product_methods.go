@@ -34,7 +34,7 @@ func (c *compiler) method(s *stage, p *product) method {
 		return c.dotMethod(p)
 	case !p.transB && p.k*p.n <= farCache:
 		return c.directMethod(p)
-	case !p.transB && p.m <= 256 && p.n <= 1024 && p.descend == nil:
+	case !p.transB && p.m <= 256 && p.m*p.n <= 2*farCache && p.descend == nil:
 		return c.streamMethod(p)
 	default:
 		return c.packedMethod(s, p)
@@ -69,7 +69,7 @@ func (c *compiler) directMethod(p *product) method {
 // streamMethod suits a large b that few rows use. It reads b once, in order, and fetches each band of
 // rows while it works on the one before.
 func (c *compiler) streamMethod(p *product) method {
-	a, depth := p.table(), min(farCache/p.n, max(p.m, 16))
+	a, depth := p.table(), max(16, min(p.m, farCache/p.n))
 	return method{byColumns: true, rows: p.m, cols: p.n, compute: func(b block, _ scratch) {
 		for k := 0; k < p.k; k += depth {
 			end := min(k+depth, p.k)
