@@ -35,11 +35,16 @@ type reader struct {
 func (d *source) reader(part slice, from, to int, space []int32) reader {
 	const distance, head = 6 << 10, 1 << 10 // the processor finds the rest of a long row by itself
 	rows, length := space[:to-from], part.inputs*d.size
-	host.Rows(rows, d.Order, *d.step, from)
-	lead := min(divUp(distance, length), lookahead, len(rows))
-	for i, row := range rows[:lead] {
+	lead, known := min(divUp(distance, length), lookahead, len(rows)), len(rows)
+	if lead == d.Batch {
+		known += lead // so short a batch cannot hide the wait for itself, but can for the next
+	}
+	host.Rows(space[:known], d.Order, *d.step, from)
+	for i := known; i < len(rows)+lead; i++ {
+		space[i] = space[known-1]
+	}
+	for _, row := range rows[:lead] {
 		d.kernels.Prefetch(d.data[(int(row)*d.Width+part.first)*d.size:][:min(length, head)])
-		space[len(rows)+i] = rows[len(rows)-1]
 	}
 	return reader{d, part, rows, space[lead:]}
 }

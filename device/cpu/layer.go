@@ -53,7 +53,7 @@ func (c *compiler) layer(net *chain.Net, i int) *layer {
 // read gives the layer its input.
 func (l *layer) read(x simd.Matrix) {
 	if l.in = x; l.worthSlicing() {
-		l.slicing = newSlicing(l.batch, l.Inputs, nil).within(x)
+		l.slicing = newSlicing(l.batch, l.Inputs, l.Outputs, nil).within(x)
 	}
 }
 

@@ -9,15 +9,15 @@ import (
 )
 
 // narrow reports whether a net is one dense layer with so few outputs that vectors across them would
-// be partly empty, and enough inputs and rows to pay for transposing its weights at every step.
+// be partly empty, and enough inputs to fill them.
 func narrow(net *chain.Net) bool {
 	l := net.Layers[0]
 	return len(net.Layers) == 1 && net.Warp == nil && net.Training.Objective.Models == 1 &&
-		l.Outputs <= 24 && l.Inputs >= 64 && net.Batch >= 4
+		l.Outputs <= 24 && l.Inputs >= 64
 }
 
 // narrowWidth is the number of inputs whose gradient is found at once.
-const narrowWidth = 448
+const narrowWidth = 1024
 
 // narrowLayer trains with vectors that run along the inputs. Its weights, logits and gradients are all
 // transposed, with a row for each output.
@@ -36,7 +36,7 @@ type narrowLayer struct {
 func (t *trainer) trainNarrow(net *chain.Net) {
 	first := net.Layers[0]
 	l := &narrowLayer{
-		trainer: t, slicing: newSlicing(net.Batch, first.Inputs, nil).apart(), outputs: first.Outputs,
+		trainer: t, slicing: newSlicing(net.Batch, first.Inputs, first.Outputs, nil).apart(), outputs: first.Outputs,
 		cost:    t.arithmetic(net.Batch*first.Inputs*first.Outputs) + traffic(net.Batch*first.Inputs)/2,
 		weights: t.parameter(first.UpdateWeights, t.optimizer), bias: t.parameter(first.UpdateBias, t.optimizer),
 		grad: staggered(first.Outputs, net.Batch),
@@ -76,7 +76,11 @@ func (l *narrowLayer) forward(data *source) stage {
 		for i := 0; i < len(r.rows); i += few {
 			x, n := part.x.From(from+i, 0), min(few, len(r.rows)-i)
 			r.read(x, i, n)
-			l.Dots(logits.From(0, from+i), l.turned[slice], x, l.outputs, n, part.inputs)
+			if l.batch == 1 { // a column is laid out as a row is, and a row fills more of the kernel's tile
+				l.Dots(logits, x, l.turned[slice], 1, l.outputs, part.inputs)
+			} else {
+				l.Dots(logits.From(0, from+i), l.turned[slice], x, l.outputs, n, part.inputs)
+			}
 		}
 		if slice == 0 {
 			l.labels.read(from, r.rows)

@@ -66,7 +66,7 @@ func (c *compiler) input(net *chain.Net, l *layer, labels *labels) {
 		c.gather(*net.Gather, l.in, labels)
 		return
 	}
-	l.slicing = newSlicing(net.Batch, width, work).apart()
+	l.slicing = newSlicing(net.Batch, width, l.Outputs, work).apart()
 	s, read := c.gatherer(*net.Gather, labels)
 	c.add(l.slicing.overRows(s, func(i, from, to int, s scratch) { read(l.slicing.slices[i], from, to, s) }))
 }

@@ -60,6 +60,7 @@ var paths = []struct {
 }{
 	{"narrow-layer", net{input: []int{1603}, classes: 7, batch: 150, rule: device.Momentum, decay: 0.1}},
 	{"narrow-update", net{input: []int{65}, classes: 1, batch: 9, loss: lone}},
+	{"narrow-update", net{input: []int{3500}, classes: 11, batch: 1}},
 	{"dense-update-sparse", net{input: []int{301}, classes: 5, models: 31, batch: 37, zeros: 0.8}},
 	{"dense-layer-sparse", net{input: []int{131}, classes: 3, models: 23, batch: 270, zeros: 0.8, decay: 0.01}},
 	{"dense-layer-sliced-sparse", net{input: []int{411}, layers: "dense:150 relu dense:33 tanh", classes: 3, batch: 41, zeros: 0.7}},

@@ -68,7 +68,7 @@ func (c *compiler) multiply(p product) stage {
 		s.axis, s.ample = byRows, divUp(p.m, 2*tileRows)
 		return s.over(p.m, 1, func(from, to int, s scratch) { m.cover(from, to, 0, p.n, s) })
 	}
-	rowUnit, colUnit := 2*cacheLine, max(c.Panel, cacheLine)
+	rowUnit, colUnit := min(2*cacheLine, roundUp(divUp(p.m, 8), 4)), max(c.Panel, cacheLine)
 	rowUnits, colUnits := divUp(p.m, rowUnit), divUp(p.n, colUnit)
 	if s.most, s.ample = rowUnits*colUnits, rowUnits; m.byColumns {
 		s.ample = divUp(p.n, m.cols)

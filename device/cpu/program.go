@@ -48,8 +48,8 @@ func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 		prog.jobs = append(prog.jobs, prog.bind(s))
 		prog.cost += s.cost
 	}
-	// Each piece of the updates changes the very weights that the same piece of the next step starts with,
-	// as long as no slice is shared.
+	// A sliced first stage reads no parameter but its slices' weights. As long as no slice is shared, the
+	// same piece of the updates wrote those, so the next step need not wait for the other pieces.
 	if n := len(c.stages); n > 1 && c.stages[0].axis == bySlices && c.stages[n-1].axis == byWeights {
 		if seam := prog.bind(c.stages[n-1].then(c.stages[0])); seam.pieces <= c.stages[0].ample {
 			prog.seam = &seam

@@ -22,8 +22,12 @@ type slice struct {
 }
 
 // newSlicing makes slices of about equal work. If the work on each input is not given, it is the same.
-func newSlicing(batch, inputs int, work []float32) *slicing {
-	l := &slicing{batch, make([]slice, floorPowerOfTwo(max(2, min(8, inputs/max(384, 3*batch)))))}
+func newSlicing(batch, inputs, outputs int, work []float32) *slicing {
+	count := floorPowerOfTwo(max(2, min(8, inputs/max(384, 3*batch))))
+	if batch*inputs*outputs < farCache/2 {
+		count = 1 // too little work to share
+	}
+	l := &slicing{batch, make([]slice, count)}
 	total, done, end := sum(work, 1), 0.0, 0
 	for i := range l.slices {
 		first := end
@@ -96,14 +100,10 @@ func (c *compiler) slicedForward(l *slicing, p product) {
 	stride := roundUp(p.n, cacheLine)
 	sums := matrix(floats(len(l.slices)*p.m*stride), p.m*stride)
 	s, parts := c.multipliers(l, func(i int, part slice) product {
-		one := product{
+		return product{
 			name: p.name + "-sliced", m: p.m, n: p.n, k: part.inputs, sparse: p.sparse,
 			a: part.x, b: p.b.From(part.first, 0), out: matrix(sums.From(i, 0).Data, stride),
 		}
-		if i == 0 {
-			one.bias = p.bias
-		}
-		return one
 	})
 	c.add(l.overRows(s, func(i, from, to int, s scratch) { parts[i].cover(from, to, 0, p.n, s) }))
 
@@ -113,8 +113,8 @@ func (c *compiler) slicedForward(l *slicing, p product) {
 			c.fetch(sums.From(i, 0).Data[from*stride : to*stride])
 		}
 		for row := from; row < to; row++ {
-			out, sum := p.out.Row(row, p.n), sums.Data[row*stride:]
-			for i := 1; i < len(l.slices); i++ {
+			out, sum := p.out.Row(row, p.n), p.bias
+			for i := range l.slices {
 				c.Binary[device.Add](out, sum, sums.From(i, row*stride).Data)
 				sum = out
 			}

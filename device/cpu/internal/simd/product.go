@@ -1,6 +1,9 @@
 package simd
 
-import "math"
+import (
+	"math"
+	"runtime"
+)
 
 // Target says where a product goes: Out = max(Floor, Base + Scale·product), over Width columns.
 // A NaN stays a NaN.
@@ -156,17 +159,13 @@ func dots(out, a, b Matrix, rows, cols, depth int) {
 	}
 }
 
-var sink float32
-
 func spin(rounds int) int {
 	var a, b, c, d, e, f, g, h, i, j, k, l float32
-	x := float32(rounds)
+	x := 1 / float32(rounds+1)
 	for range rounds {
-		a, b, c, d, e, f = a*x+x, b*x+a, c*x+b, d*x+c, e*x+d, f*x+e
-		g, h, i, j, k, l = g*x+f, h*x+g, i*x+h, j*x+i, k*x+j, l*x+k
+		a, b, c, d, e, f = a*x+x, b*x+x, c*x+x, d*x+x, e*x+x, f*x+x
+		g, h, i, j, k, l = g*x+x, h*x+x, i*x+x, j*x+x, k*x+x, l*x+x
 	}
-	if l < 0 { // never, but the compiler cannot drop the loop
-		sink = l
-	}
+	runtime.KeepAlive(a + b + c + d + e + f + g + h + i + j + k + l) // or the compiler would drop the loop
 	return 2 * 12 * rounds
 }
