@@ -178,7 +178,7 @@ func expand(dst, src []byte, codec format.CompressionCodec) (_ []byte, err error
 func valuesFit(body []byte, encoding format.Encoding, values int) bool {
 	switch {
 	case len(body) == 0:
-	case encoding == format.RLEDictionary || encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary || encoding == format.PlainDictionary: //nolint:staticcheck // older files use it
 		return runsFit(body[1:], int(body[0]), values)
 	case encoding == format.RLE:
 		return runsFit(body[4:], 1, values)
