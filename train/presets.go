@@ -32,8 +32,8 @@ var presets = map[string]Recipe{
 		Schedule: OneCycle, Warmup: new(0.1), Smoothing: new(0.1),
 	},
 	"best": {
-		Layers: layers("conv:32x5,relu,pool:2,conv:64x3,relu,conv:64x3,relu,pool:2,dense:256,relu,dropout:0.25"),
-		Epochs: 30, Batch: 128, Optimizer: AdamW, Rate: 0.003, Schedule: OneCycle, WeightDecay: new(0.05),
+		Layers: layers("conv:32x5,relu,pool:2,conv:64x3,relu,conv:64x3,relu,pool:2,conv:128x3,relu,pool:2,dense:256,relu,dropout:0.2"),
+		Epochs: 25, Batch: 128, Optimizer: AdamW, Rate: 0.003, Schedule: OneCycle, Warmup: new(0.15), WeightDecay: new(0.05),
 		Smoothing: new(0.1), Shift: new(2.0), Rotate: new(12.0), Zoom: new(0.12),
 	},
 }
