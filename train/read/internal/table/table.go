@@ -85,11 +85,11 @@ type Batch struct {
 	// Done out of Total is how far through the table the batch ends.
 	Done, Total int64
 
-	table *Table
-	place func(row int) string
-	parse func() error
-	spare [][]string // empty, for Text
-	shared bool // its fields are filled by several goroutines
+	table  *Table
+	place  func(row int) string
+	parse  func() error
+	spare  [][]string // empty, for Text
+	shared bool       // its fields are filled by several goroutines
 }
 
 // released holds batches whose memory can be used again.
