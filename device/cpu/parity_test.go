@@ -15,10 +15,15 @@ import (
 	"github.com/kiln/kiln/train/graph"
 )
 
-// eachSet runs a test under every instruction set.
+// eachSet runs a test under every instruction set. A short run, which suits the race detector, takes
+// only plain Go, since the detector cannot see into assembly.
 func eachSet(t *testing.T, test func(t *testing.T, set string)) {
 	t.Helper()
-	for _, set := range cpu.InstructionSets() {
+	sets := cpu.InstructionSets()
+	if testing.Short() {
+		sets = []string{"go"}
+	}
+	for _, set := range sets {
 		t.Run(set, func(t *testing.T) {
 			t.Parallel()
 			test(t, set)
@@ -30,7 +35,10 @@ func TestOperationsMatchTheReference(t *testing.T) {
 	eachSet(t, func(t *testing.T, set string) {
 		t.Helper()
 		dev := open(t, set, 2)
-		for _, c := range parity.Cases() {
+		for i, c := range parity.Cases() {
+			if testing.Short() && (c.Heavy || i%8 > 0) {
+				continue
+			}
 			_, err := parity.Check(dev, c, false)
 			assert.NoError(t, err)
 		}
@@ -80,6 +88,9 @@ var paths = []struct {
 }
 
 func TestFastPathsAreTakenAndMatchTheReference(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the reference is slow under the race detector, and the test of threads takes the same paths")
+	}
 	eachSet(t, func(t *testing.T, set string) {
 		t.Helper()
 		dev := open(t, set, 3)
@@ -136,6 +147,10 @@ func TestBitsDoNotDependOnTheThreads(t *testing.T) {
 		{input: []int{300}, layers: "dense:300 relu", classes: 260, batch: 270, rule: device.AdamW},
 		{input: digits, layers: lean, classes: 10, batch: 30, rule: device.Adam, warp: turn},
 	}
+	counts := []int{2, 7, 64}
+	if testing.Short() {
+		nets, counts = nil, []int{2}
+	}
 	for _, p := range paths {
 		nets = append(nets, p.net)
 	}
@@ -145,7 +160,7 @@ func TestBitsDoNotDependOnTheThreads(t *testing.T) {
 		for _, n := range nets {
 			for _, fuse := range []bool{true, false} {
 				want := n.digest(t, alone, fuse)
-				for _, threads := range []int{2, 7, 64} {
+				for _, threads := range counts {
 					assert.Equal(t, want, n.digest(t, open(t, set, threads), fuse), "%v, %d threads, fused %v", n, threads, fuse)
 				}
 			}
