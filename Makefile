@@ -58,6 +58,11 @@ dist:
 	mkdir -p dist/$(NAME)/docs
 	cp bin/train README.md CHANGELOG.md LICENSE dist/$(NAME)
 	cp docs/*.md docs/*.svg dist/$(NAME)/docs
+	CGO_ENABLED=1 $(GO) list -e -deps -tags cuda -f '{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}' ./cmd/train | sort -u | \
+	    while read -r module; do \
+	        printf '\n== %s\n\n' "$${module##*/pkg/mod/}"; \
+	        find "$$module" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' \) -exec cat {} +; \
+	    done >dist/$(NAME)/THIRD-PARTY-LICENSES
 	tar -czf dist/$(NAME).tar.gz -C dist $(NAME)
 	rm -r dist/$(NAME)
 	@echo dist/$(NAME).tar.gz
