@@ -104,7 +104,7 @@ func (c NetCase) Cases(group string) []parity.Case {
 	return []parity.Case{
 		plan("training", r.Steps, func(t *trainer) (*graph.Program, error) { return t.program, t.unsettle() }),
 		plan("evaluating", 2, func(t *trainer) (*graph.Program, error) {
-			return t.watcher.scorer.program, t.watcher.copy.Run(1)
+			return t.watcher.scorer.program, nil
 		}),
 		plan("predicting", 1, func(t *trainer) (*graph.Program, error) {
 			shape, row := append([]int{1}, c.Shape...), make([]float32, t.blueprint.Encoding.Width())

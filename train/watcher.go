@@ -12,7 +12,7 @@ import (
 
 // watcher evaluates a trainer's models as they learn, and stops those that no longer improve.
 //
-// It scores a copy of the weights, so that on a card training need not wait for it. Early stopping looks
+// On a card it scores a copy of the weights, so that training need not wait for it. Early stopping looks
 // at each epoch's end, whenever the other evaluations fall, so that how often a run is watched
 // changes nothing in its model.
 type watcher struct {
@@ -20,15 +20,15 @@ type watcher struct {
 	on           string
 	every, epoch int // in steps; epoch is 0 without early stopping
 
-	copies []*graph.Node
-	copy   *graph.Program
+	scored *net           // the trainer's own, or on a card the copy
+	copy   *graph.Program // nil without a copy
 	scorer *scorer // nil if there are no rows to score
 
 	pending *evaluation
 	warned  bool
 }
 
-// evaluation is a scoring of the copies, which may still be running.
+// evaluation is a scoring, which may still be running.
 type evaluation struct {
 	step           int
 	shown, decides bool
@@ -40,7 +40,7 @@ type evaluation struct {
 }
 
 func (t *trainer) newWatcher() (w *watcher, err error) {
-	w = &watcher{t: t, every: t.options.EvalEvery}
+	w = &watcher{t: t, scored: t.net, every: t.options.EvalEvery}
 	rows := cmp.Or(t.splits.Validation, t.splits.Test)
 	if w.every == 0 {
 		// Twenty, or as few as five where the evaluations would rival the training itself.
@@ -60,23 +60,31 @@ func (t *trainer) newWatcher() (w *watcher, err error) {
 		w.on = "validation"
 	}
 
-	snapshot, err := newNet(t.session, &t.blueprint, t.net.models)
+	if !t.info.OnHost() {
+		if err := w.makeCopy(); err != nil {
+			return nil, err
+		}
+	}
+	scorer, err := t.newScorer(w.scored, &t.blueprint.Encoding, rows, false)
 	if err != nil {
+		w.close()
 		return nil, err
+	}
+	w.scorer = scorer
+	return w, nil
+}
+
+func (w *watcher) makeCopy() (err error) {
+	t := w.t
+	if w.scored, err = newNet(t.session, &t.blueprint, t.net.models); err != nil {
+		return err
 	}
 	var assigns []*graph.Node
-	for i, v := range snapshot.variables {
+	for i, v := range w.scored.variables {
 		assigns = append(assigns, graph.Assign(v, t.net.variables[i]))
 	}
-	w.copies = snapshot.variables
-	if w.copy, err = t.session.Compile(nil, assigns...); err != nil {
-		return nil, err
-	}
-	if w.scorer, err = t.newScorer(snapshot, &t.blueprint.Encoding, rows, false); err != nil {
-		w.copy.Close()
-		return nil, err
-	}
-	return w, nil
+	w.copy, err = t.session.Compile(nil, assigns...)
+	return err
 }
 
 func (w *watcher) close() {
@@ -85,8 +93,10 @@ func (w *watcher) close() {
 	}
 	if w.scorer != nil {
 		w.scorer.close()
+	}
+	if w.copy != nil {
 		w.copy.Close()
-		w.t.session.Release(w.copies...)
+		w.t.session.Release(w.scored.variables...)
 	}
 }
 
@@ -116,18 +126,19 @@ func (w *watcher) look() error {
 	for _, m := range t.members {
 		e.trainLoss = append(e.trainLoss, m.totals.Loss)
 	}
-	if w.scorer == nil {
-		close(e.done)
-	} else if err := w.copy.Run(1); err != nil {
-		return err
-	} else {
-		go func() {
-			defer close(e.done)
-			e.scores, e.err = w.scorer.run()
-		}()
+	if w.copy != nil {
+		if err := w.copy.Run(1); err != nil {
+			return err
+		}
 	}
 	w.pending = e
-	if t.info.OnHost() || e.decides || last {
+	go func() {
+		defer close(e.done)
+		if w.scorer != nil {
+			e.scores, e.err = w.scorer.run()
+		}
+	}()
+	if w.copy == nil || e.decides || last {
 		return w.wait()
 	}
 	return nil
@@ -164,7 +175,7 @@ func (w *watcher) wait() error {
 	if improved == nil {
 		return nil
 	}
-	weights, err := w.t.weights(w.copies, improved...)
+	weights, err := w.t.weights(w.scored.variables, improved...)
 	for i := range weights {
 		w.t.members[improved[i]].best = weights[i]
 	}
@@ -204,7 +215,7 @@ func (w *watcher) record(e *evaluation, i int) (improved bool) {
 // overflowed finds why a member's score is not finite, and returns an error unless it can train on.
 func (w *watcher) overflowed(e *evaluation, i int) error {
 	const sane = 1e10 // no weight that learns comes near
-	weights, err := w.t.weights(w.copies, i)
+	weights, err := w.t.weights(w.scored.variables, i)
 	if err != nil {
 		return err
 	}

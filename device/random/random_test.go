@@ -63,3 +63,10 @@ func TestBitsAreEvenAndIndependentBetweenSteps(t *testing.T) {
 	assert.InDelta(t, 0.3, below/n, 0.004)
 	assert.InDeltaSlice(t, []float64{0, 0, 0}, []float64{mean / n, across / n, along / n}, 0.004)
 }
+
+func BenchmarkRows(b *testing.B) {
+	rows := make([]int32, 100)
+	for from := int64(0); b.Loop(); from += 100 {
+		random.Rows(rows, from, 55000, 1)
+	}
+}

@@ -6,15 +6,11 @@ import "math/bits"
 // rows. Each epoch holds every row once, in an order of its own. Nothing is stored: position p is
 // row Draw(seed, p/n).Permute(p mod n, n).
 func Rows(dst []int32, from int64, n int, seed uint64) {
-	epoch, place := from/int64(n), uint32(from%int64(n))
-	key := Draw(seed, epoch)
-	for i := range dst {
-		if place == uint32(n) {
-			epoch, place = epoch+1, 0
-			key = Draw(seed, epoch)
-		}
-		dst[i] = int32(key.Permute(place, uint32(n)))
-		place++
+	for len(dst) > 0 {
+		place := int(from % int64(n))
+		part := dst[:min(len(dst), n-place, batchOfRows)]
+		newFeistel(Draw(seed, from/int64(n)), uint32(n)).fill(part, uint32(place))
+		dst, from = dst[len(part):], from+int64(len(part))
 	}
 }
 
@@ -22,19 +18,42 @@ func Rows(dst []int32, from int64, n int, seed uint64) {
 // smallest power of two that holds n, and is applied again until the result is in range, which
 // takes under two passes on average.
 func (k Key) Permute(i, n uint32) uint32 {
-	width := max(bits.Len32(n-1), 2)
-	lowBits, highBits := width/2, width-width/2
-	a, b := uint32(k), uint32(k>>32)
-	for {
-		high, low := i>>lowBits, i&(1<<lowBits-1)
-		high ^= round(low+a) >> (32 - highBits)
-		low ^= round(high+b) >> (32 - lowBits)
-		high ^= round(low-b) >> (32 - highBits)
-		low ^= round(high-a) >> (32 - lowBits)
-		i = high<<lowBits | low
-		if i < n {
-			return i
+	var row [1]int32
+	newFeistel(k, n).fill(row[:], i)
+	return uint32(row[0])
+}
+
+// batchOfRows is the most that feistel.fill takes.
+const batchOfRows = 128
+
+type feistel struct{ n, a, b, lowBits, highBits uint32 }
+
+func newFeistel(k Key, n uint32) feistel {
+	width := uint32(max(bits.Len32(n-1), 2))
+	return feistel{n, uint32(k), uint32(k >> 32), width / 2, width - width/2}
+}
+
+// fill permutes first, first+1, …. It makes a pass over all that are still out of range, so that no branch
+// depends on one of them: that would be mispredicted too often.
+func (f feistel) fill(dst []int32, first uint32) {
+	var places [batchOfRows]uint8
+	for i := range dst {
+		dst[i], places[i] = int32(first)+int32(i), uint8(i)
+	}
+	lowBits, lowDrop, highDrop := f.lowBits&31, (32-f.lowBits)&31, (32-f.highBits)&31
+	for left := places[:len(dst)]; len(left) > 0; {
+		again := uint32(0)
+		for _, place := range left {
+			high, low := uint32(dst[place])>>lowBits, uint32(dst[place])&(1<<lowBits-1)
+			high ^= round(low+f.a) >> highDrop
+			low ^= round(high+f.b) >> lowDrop
+			high ^= round(low-f.b) >> highDrop
+			low ^= round(high-f.a) >> lowDrop
+			row := high<<lowBits | low
+			dst[place], left[again] = int32(row), place
+			again += (f.n - 1 - row) >> 31 // 1 if it is out of range
 		}
+		left = left[:again]
 	}
 }
 
