@@ -5,6 +5,7 @@ bare read. Memory is the peak of a whole bin/train run of one step, against twic
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -100,7 +101,8 @@ def do_step(action: str, path: Path, rows: int) -> None:
         start = time.perf_counter()
         PEERS[path.suffix].read(path)
         seconds.append(time.perf_counter() - start)
-    print(min(seconds))
+    print(min(seconds), flush=True)
+    os._exit(0)  # pyarrow's threads sometimes abort an orderly exit
 
 
 def peak_bytes(path: Path) -> int:

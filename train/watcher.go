@@ -22,7 +22,7 @@ type watcher struct {
 
 	scored *net           // the trainer's own, or on a card the copy
 	copy   *graph.Program // nil without a copy
-	scorer *scorer // nil if there are no rows to score
+	scorer *scorer        // nil if there are no rows to score
 
 	pending *evaluation
 	warned  bool
