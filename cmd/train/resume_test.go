@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -17,10 +18,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const longRun = "--data t.csv --layers dense:64,relu,dropout:0.2 --steps 20000 --batch 32 --eval-every 500 --device cpu --json"
+// longRun prints more than a pipe holds, so it cannot finish until its output is read.
+const longRun = "--data t.csv --layers dense:64,relu,dropout:0.2 --steps 20000 --batch 32 --eval-every 10 --device cpu --json"
 
-// start returns once a run has printed its first evaluation.
-func (s shell) start(line string) (*exec.Cmd, *strings.Builder) {
+// running is a program that has printed its first line.
+type running struct {
+	*exec.Cmd
+	stdout io.Reader
+	stderr *strings.Builder
+}
+
+func (s shell) start(line string) running {
 	cmd, stderr := s.command(line), new(strings.Builder)
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(s, err)
@@ -28,7 +36,14 @@ func (s shell) start(line string) (*exec.Cmd, *strings.Builder) {
 	require.NoError(s, cmd.Start())
 	_, err = bufio.NewReader(stdout).ReadString('\n')
 	require.NoError(s, err)
-	return cmd, stderr
+	return running{cmd, stdout, stderr}
+}
+
+// end lets the program go on to its end, and returns its status.
+func (r running) end() int {
+	_, _ = io.Copy(io.Discard, r.stdout)
+	_ = r.Wait()
+	return r.ProcessState.ExitCode()
 }
 
 // evaluations is a run's metrics without the last line, which has its time.
@@ -43,14 +58,11 @@ func TestAnInterruptedRunResumesToTheSameModel(t *testing.T) {
 	s.ok(longRun + " --out whole")
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		run := strings.Fields(signal.String())[0]
-		cmd, stderr := s.start(longRun + " --out " + run)
-		require.NoError(t, cmd.Process.Signal(syscall.SIGSTOP))
-		s.fails(longRun+" --out "+run, 1, "in use by another run")
+		cmd := s.start(longRun + " --out " + run)
+		s.fails("resume "+run, 1, "in use by another run")
 		require.NoError(t, cmd.Process.Signal(signal))
-		require.NoError(t, cmd.Process.Signal(syscall.SIGCONT))
-		require.Error(t, cmd.Wait())
-		assert.Equal(t, 128+int(signal), cmd.ProcessState.ExitCode())
-		assert.Contains(t, stderr.String(), "train resume "+run)
+		assert.Equal(t, 128+int(signal), cmd.end())
+		assert.Contains(t, cmd.stderr.String(), "train resume "+run)
 		s.fails(longRun+" --out "+run, 1, "train resume "+run)
 
 		s.write("t.csv", flowers(201))
@@ -69,9 +81,9 @@ func TestARunResumesAfterItsDataHasMoved(t *testing.T) {
 	s := newShell(t)
 	s.write("t.csv", flowers(200))
 	s.write("held.csv", flowers(30))
-	cmd, _ := s.start(longRun + " --test held.csv --out run")
+	cmd := s.start(longRun + " --test held.csv --out run")
 	require.NoError(t, cmd.Process.Signal(syscall.SIGINT))
-	require.Error(t, cmd.Wait())
+	require.Equal(t, 130, cmd.end())
 	for _, name := range []string{"t.csv", "held.csv"} {
 		require.NoError(t, os.Rename(filepath.Join(s.dir, name), filepath.Join(s.dir, "moved-"+name)))
 	}
@@ -86,10 +98,10 @@ func TestARunKilledAtAnyMomentResumesOrSaysItCannot(t *testing.T) {
 	s.ok(longRun + " --checkpoint-every 1ms --out whole")
 	r, length, resumed := rand.New(rand.NewPCG(1, 2)), time.Since(began), 0
 	for range 8 {
-		cmd, _ := s.start(longRun + " --checkpoint-every 1ms --out run")
-		time.Sleep(time.Duration(r.Int64N(int64(length))))
-		_ = cmd.Process.Kill() // it may have finished
-		_ = cmd.Wait()
+		cmd := s.start(longRun + " --checkpoint-every 1ms --out run")
+		killer := time.AfterFunc(time.Duration(r.Int64N(int64(length))), func() { _ = cmd.Process.Kill() })
+		cmd.end()
+		killer.Stop()
 		if o := s.run("resume run"); o.status != 0 {
 			assert.Contains(t, o.stderr, "no checkpoint yet")
 		} else {

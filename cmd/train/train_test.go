@@ -138,7 +138,7 @@ func TestSweepRanksAndSavesTheBest(t *testing.T) {
 
 func TestAFailedReportDoesNotLoseTheModel(t *testing.T) {
 	s := newShell(t)
-	cmd := s.command("--steps 30000 --out run --json")
+	cmd := s.command("--steps 3000 --eval-every 1 --validation 10 --out run --json") // more than a pipe holds, so it waits
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	var stderr strings.Builder
