@@ -26,7 +26,8 @@ func (r Recipe) stream(purpose int64, layer int) uint64 {
 	return uint64(random.Draw(uint64(random.Draw(*r.Seed, purpose)), int64(layer)))
 }
 
-// blueprint is the model that a resolved recipe defines for some data, without weights.
+// blueprint is the model that a resolved recipe defines for some data, without its weights or any
+// centre that has yet to be measured.
 func (r Recipe) blueprint(train *data.Dataset) (*model.Model, model.Stages, error) {
 	m := &model.Model{Encoding: train.Encoding, Classes: train.Classes, Layers: r.Layers, Sigmoid: losses[r.Loss]}
 	if from := r.Init; from != nil && from.Classes != nil {
@@ -41,8 +42,6 @@ func (r Recipe) blueprint(train *data.Dataset) (*model.Model, model.Stages, erro
 	}
 	if !*r.Centre {
 		m.Encoding.Centre = nil
-	} else if m.Encoding.Centre == nil {
-		m.Encoding.Centre = train.Centre()
 	}
 	stages, err := m.Stages()
 	if err != nil {

@@ -62,6 +62,9 @@ func (j *job) newTrainer(splits data.Splits, recipes []Recipe, options Options) 
 	if err != nil {
 		return nil, err
 	}
+	if *t.recipe.Centre && m.Encoding.Centre == nil {
+		m.Encoding.Centre = splits.Train.Centre()
+	}
 	m.Dataset = splits.Name
 	t.blueprint = *m
 	if err := t.recipe.initialise(m, stages); err != nil {

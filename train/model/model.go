@@ -4,7 +4,6 @@ package model
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"gorgonia.org/tensor"
@@ -56,19 +55,10 @@ func (m *Model) Values(p Parameter) ([]float32, error) {
 	if shape := Dims(t.Shape()); !slices.Equal(shape, p.Shape) {
 		return nil, fmt.Errorf("%s has the shape %s, and its layer needs %s", p.Name, shape, p.Shape)
 	}
-	if !finite(values) {
+	if !tensors.Finite(values) {
 		return nil, fmt.Errorf("%s: %w", p.Name, ErrNotFinite)
 	}
 	return values, nil
-}
-
-func finite(values []float32) bool {
-	const exponent, carry = 0x7f800000, 0x00800000 // a full exponent carries into the sign
-	var seen uint32
-	for _, v := range values {
-		seen |= math.Float32bits(v)&exponent + carry
-	}
-	return seen>>31 == 0
 }
 
 // Validate reports the first way in which a model's parts do not fit together.

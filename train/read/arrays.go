@@ -12,6 +12,7 @@ import (
 	"github.com/kiln/kiln/train/internal/cell"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/train/internal/tensors"
 	"github.com/kiln/kiln/train/read/internal/array"
 )
 
@@ -143,7 +144,7 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 				}
 				if !direct {
 					defer rawBuffers.Put(buffer)
-				} else if allFinite(b.features) {
+				} else if tensors.Finite(b.features) {
 					return nil
 				}
 				return s.convert(b, raw)
@@ -154,17 +155,6 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 		}
 		return nil
 	})
-}
-
-func allFinite(values []float32) bool {
-	var a, b, c, d float32 // zero times anything but NaN or infinity is zero
-	for ; len(values) >= 4; values = values[4:] {
-		a, b, c, d = a+0*values[0], b+0*values[1], c+0*values[2], d+0*values[3]
-	}
-	for _, v := range values {
-		a += 0 * v
-	}
-	return a+b+c+d == 0
 }
 
 func (s *arrays) convert(b *block, raw []byte) error {
