@@ -41,6 +41,18 @@ func gatherFloatsAVX512(dst Matrix, data []float32, s Selection)
 // gatherBytesAVX512 is the AVX512 form of gatherBytes.
 func gatherBytesAVX512(dst Matrix, data []byte, s Selection)
 
+// addFourRowsAVX512 is the AVX512 form of addFourRows.
+func addFourRowsAVX512(sums []float64, squares []float64, origin []float64, rows []float32)
+
+// rescaleAVX512 is the AVX512 form of rescale.
+func rescaleAVX512(row []float32, shift []float64, scale []float64)
+
+// standardiseAVX512 is the AVX512 form of standardise.
+func standardiseAVX512(dst []float32, values []float64, mean []float64, deviation []float64)
+
+// halvesAVX512 is the AVX512 form of halves.
+func halvesAVX512(dst []float32, bits []uint16)
+
 // reluAVX512 is the AVX512 form of relu.
 func reluAVX512(dst []float32, x []float32)
 
@@ -160,6 +172,18 @@ func gatherFloatsAVX2(dst Matrix, data []float32, s Selection)
 
 // gatherBytesAVX2 is the AVX2 form of gatherBytes.
 func gatherBytesAVX2(dst Matrix, data []byte, s Selection)
+
+// addFourRowsAVX2 is the AVX2 form of addFourRows.
+func addFourRowsAVX2(sums []float64, squares []float64, origin []float64, rows []float32)
+
+// rescaleAVX2 is the AVX2 form of rescale.
+func rescaleAVX2(row []float32, shift []float64, scale []float64)
+
+// standardiseAVX2 is the AVX2 form of standardise.
+func standardiseAVX2(dst []float32, values []float64, mean []float64, deviation []float64)
+
+// halvesAVX2 is the AVX2 form of halves.
+func halvesAVX2(dst []float32, bits []uint16)
 
 // reluAVX2 is the AVX2 form of relu.
 func reluAVX2(dst []float32, x []float32)

@@ -8725,6 +8725,208 @@ test2:
 	VZEROUPPER
 	RET
 
+// func addFourRowsAVX512(sums []float64, squares []float64, origin []float64, rows []float32)
+// Requires: AVX, AVX512F
+TEXT ·addFourRowsAVX512(SB), NOSPLIT, $0-96
+	MOVQ sums_base+0(FP), AX
+	MOVQ squares_base+24(FP), CX
+	MOVQ origin_base+48(FP), DX
+	MOVQ origin_len+56(FP), BX
+	MOVQ rows_base+72(FP), SI
+	MOVQ SI, DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ DI, R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ R8, R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ $+0, R10
+	JMP  test2
+
+loop1:
+	VCVTPS2PD (SI)(R10*4), Z0
+	VSUBPD    (DX)(R10*8), Z0, Z0
+	VCVTPS2PD (DI)(R10*4), Z1
+	VSUBPD    (DX)(R10*8), Z1, Z1
+	VCVTPS2PD (R8)(R10*4), Z2
+	VSUBPD    (DX)(R10*8), Z2, Z2
+	VCVTPS2PD (R9)(R10*4), Z3
+	VSUBPD    (DX)(R10*8), Z3, Z3
+	VADDPD    Z0, Z1, Z4
+	VADDPD    Z2, Z3, Z5
+	VADDPD    Z4, Z5, Z4
+	VADDPD    (AX)(R10*8), Z4, Z4
+	VMOVUPD   Z4, (AX)(R10*8)
+	VMULPD    Z0, Z0, Z0
+	VMULPD    Z1, Z1, Z1
+	VMULPD    Z2, Z2, Z2
+	VMULPD    Z3, Z3, Z3
+	VADDPD    Z0, Z1, Z0
+	VADDPD    Z2, Z3, Z1
+	VADDPD    Z0, Z1, Z0
+	VADDPD    (CX)(R10*8), Z0, Z0
+	VMOVUPD   Z0, (CX)(R10*8)
+	ADDQ      $+8, R10
+
+test2:
+	MOVQ R10, R11
+	ADDQ $+8, R11
+	CMPQ R11, BX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	VMOVSS    (SI)(R10*4), X0
+	VCVTSS2SD X0, X0, X0
+	VSUBSD    (DX)(R10*8), X0, X0
+	VMOVSS    (DI)(R10*4), X1
+	VCVTSS2SD X1, X1, X1
+	VSUBSD    (DX)(R10*8), X1, X1
+	VMOVSS    (R8)(R10*4), X2
+	VCVTSS2SD X2, X2, X2
+	VSUBSD    (DX)(R10*8), X2, X2
+	VMOVSS    (R9)(R10*4), X3
+	VCVTSS2SD X3, X3, X3
+	VSUBSD    (DX)(R10*8), X3, X3
+	VADDSD    X0, X1, X4
+	VADDSD    X2, X3, X5
+	VADDSD    X4, X5, X4
+	VADDSD    (AX)(R10*8), X4, X4
+	VMOVSD    X4, (AX)(R10*8)
+	VMULSD    X0, X0, X0
+	VMULSD    X1, X1, X1
+	VMULSD    X2, X2, X2
+	VMULSD    X3, X3, X3
+	VADDSD    X0, X1, X0
+	VADDSD    X2, X3, X1
+	VADDSD    X0, X1, X0
+	VADDSD    (CX)(R10*8), X0, X0
+	VMOVSD    X0, (CX)(R10*8)
+	ADDQ      $+1, R10
+
+test4:
+	MOVQ R10, R11
+	CMPQ R11, BX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func rescaleAVX512(row []float32, shift []float64, scale []float64)
+// Requires: AVX, AVX512F
+TEXT ·rescaleAVX512(SB), NOSPLIT, $0-72
+	MOVQ row_base+0(FP), AX
+	MOVQ shift_base+24(FP), CX
+	MOVQ scale_base+48(FP), DX
+	MOVQ row_len+8(FP), BX
+	MOVQ $+0, SI
+	JMP  test2
+
+loop1:
+	VCVTPS2PD (AX)(SI*4), Z0
+	VSUBPD    (CX)(SI*8), Z0, Z0
+	VMULPD    (DX)(SI*8), Z0, Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (AX)(SI*4)
+	ADDQ      $+8, SI
+
+test2:
+	MOVQ SI, DI
+	ADDQ $+8, DI
+	CMPQ DI, BX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	VMOVSS    (AX)(SI*4), X0
+	VCVTSS2SD X0, X0, X0
+	VSUBSD    (CX)(SI*8), X0, X0
+	VMULSD    (DX)(SI*8), X0, X0
+	VCVTSD2SS X0, X0, X0
+	VMOVSS    X0, (AX)(SI*4)
+	ADDQ      $+1, SI
+
+test4:
+	MOVQ SI, DI
+	CMPQ DI, BX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func standardiseAVX512(dst []float32, values []float64, mean []float64, deviation []float64)
+// Requires: AVX, AVX512F
+TEXT ·standardiseAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ values_base+24(FP), CX
+	MOVQ mean_base+48(FP), DX
+	MOVQ deviation_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	MOVQ $+0, DI
+	JMP  test2
+
+loop1:
+	VMOVUPD   (CX)(DI*8), Z0
+	VSUBPD    (DX)(DI*8), Z0, Z0
+	VDIVPD    (BX)(DI*8), Z0, Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (AX)(DI*4)
+	ADDQ      $+8, DI
+
+test2:
+	MOVQ DI, R8
+	ADDQ $+8, R8
+	CMPQ R8, SI
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	VMOVSD    (CX)(DI*8), X0
+	VSUBSD    (DX)(DI*8), X0, X0
+	VDIVSD    (BX)(DI*8), X0, X0
+	VCVTSD2SS X0, X0, X0
+	VMOVSS    X0, (AX)(DI*4)
+	ADDQ      $+1, DI
+
+test4:
+	MOVQ DI, R8
+	CMPQ R8, SI
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func halvesAVX512(dst []float32, bits []uint16)
+// Requires: AVX, AVX512F, F16C
+TEXT ·halvesAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ bits_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	MOVQ $+0, BX
+	JMP  test2
+
+loop1:
+	VCVTPH2PS (CX)(BX*2), Z0
+	VMOVUPS   Z0, (AX)(BX*4)
+	ADDQ      $+16, BX
+
+test2:
+	MOVQ BX, SI
+	ADDQ $+16, SI
+	CMPQ SI, DX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (CX)(BX*2), SI
+	VMOVD     SI, X0
+	VCVTPH2PS X0, X0
+	VMOVSS    X0, (AX)(BX*4)
+	ADDQ      $+1, BX
+
+test4:
+	MOVQ BX, SI
+	CMPQ SI, DX
+	JL   loop3
+	VZEROUPPER
+	RET
+
 // func reluAVX512(dst []float32, x []float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·reluAVX512(SB), NOSPLIT, $0-48
@@ -17755,6 +17957,208 @@ test2:
 	MOVQ CX, DX
 	CMPQ DX, s_Rows_len+64(FP)
 	JL   loop1
+	VZEROUPPER
+	RET
+
+// func addFourRowsAVX2(sums []float64, squares []float64, origin []float64, rows []float32)
+// Requires: AVX
+TEXT ·addFourRowsAVX2(SB), NOSPLIT, $0-96
+	MOVQ sums_base+0(FP), AX
+	MOVQ squares_base+24(FP), CX
+	MOVQ origin_base+48(FP), DX
+	MOVQ origin_len+56(FP), BX
+	MOVQ rows_base+72(FP), SI
+	MOVQ SI, DI
+	LEAQ (DI)(BX*4), DI
+	MOVQ DI, R8
+	LEAQ (R8)(BX*4), R8
+	MOVQ R8, R9
+	LEAQ (R9)(BX*4), R9
+	MOVQ $+0, R10
+	JMP  test2
+
+loop1:
+	VCVTPS2PD (SI)(R10*4), Y0
+	VSUBPD    (DX)(R10*8), Y0, Y0
+	VCVTPS2PD (DI)(R10*4), Y1
+	VSUBPD    (DX)(R10*8), Y1, Y1
+	VCVTPS2PD (R8)(R10*4), Y2
+	VSUBPD    (DX)(R10*8), Y2, Y2
+	VCVTPS2PD (R9)(R10*4), Y3
+	VSUBPD    (DX)(R10*8), Y3, Y3
+	VADDPD    Y0, Y1, Y4
+	VADDPD    Y2, Y3, Y5
+	VADDPD    Y4, Y5, Y4
+	VADDPD    (AX)(R10*8), Y4, Y4
+	VMOVUPD   Y4, (AX)(R10*8)
+	VMULPD    Y0, Y0, Y0
+	VMULPD    Y1, Y1, Y1
+	VMULPD    Y2, Y2, Y2
+	VMULPD    Y3, Y3, Y3
+	VADDPD    Y0, Y1, Y0
+	VADDPD    Y2, Y3, Y1
+	VADDPD    Y0, Y1, Y0
+	VADDPD    (CX)(R10*8), Y0, Y0
+	VMOVUPD   Y0, (CX)(R10*8)
+	ADDQ      $+4, R10
+
+test2:
+	MOVQ R10, R11
+	ADDQ $+4, R11
+	CMPQ R11, BX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	VMOVSS    (SI)(R10*4), X0
+	VCVTSS2SD X0, X0, X0
+	VSUBSD    (DX)(R10*8), X0, X0
+	VMOVSS    (DI)(R10*4), X1
+	VCVTSS2SD X1, X1, X1
+	VSUBSD    (DX)(R10*8), X1, X1
+	VMOVSS    (R8)(R10*4), X2
+	VCVTSS2SD X2, X2, X2
+	VSUBSD    (DX)(R10*8), X2, X2
+	VMOVSS    (R9)(R10*4), X3
+	VCVTSS2SD X3, X3, X3
+	VSUBSD    (DX)(R10*8), X3, X3
+	VADDSD    X0, X1, X4
+	VADDSD    X2, X3, X5
+	VADDSD    X4, X5, X4
+	VADDSD    (AX)(R10*8), X4, X4
+	VMOVSD    X4, (AX)(R10*8)
+	VMULSD    X0, X0, X0
+	VMULSD    X1, X1, X1
+	VMULSD    X2, X2, X2
+	VMULSD    X3, X3, X3
+	VADDSD    X0, X1, X0
+	VADDSD    X2, X3, X1
+	VADDSD    X0, X1, X0
+	VADDSD    (CX)(R10*8), X0, X0
+	VMOVSD    X0, (CX)(R10*8)
+	ADDQ      $+1, R10
+
+test4:
+	MOVQ R10, R11
+	CMPQ R11, BX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func rescaleAVX2(row []float32, shift []float64, scale []float64)
+// Requires: AVX
+TEXT ·rescaleAVX2(SB), NOSPLIT, $0-72
+	MOVQ row_base+0(FP), AX
+	MOVQ shift_base+24(FP), CX
+	MOVQ scale_base+48(FP), DX
+	MOVQ row_len+8(FP), BX
+	MOVQ $+0, SI
+	JMP  test2
+
+loop1:
+	VCVTPS2PD  (AX)(SI*4), Y0
+	VSUBPD     (CX)(SI*8), Y0, Y0
+	VMULPD     (DX)(SI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(SI*4)
+	ADDQ       $+4, SI
+
+test2:
+	MOVQ SI, DI
+	ADDQ $+4, DI
+	CMPQ DI, BX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	VMOVSS    (AX)(SI*4), X0
+	VCVTSS2SD X0, X0, X0
+	VSUBSD    (CX)(SI*8), X0, X0
+	VMULSD    (DX)(SI*8), X0, X0
+	VCVTSD2SS X0, X0, X0
+	VMOVSS    X0, (AX)(SI*4)
+	ADDQ      $+1, SI
+
+test4:
+	MOVQ SI, DI
+	CMPQ DI, BX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func standardiseAVX2(dst []float32, values []float64, mean []float64, deviation []float64)
+// Requires: AVX
+TEXT ·standardiseAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ values_base+24(FP), CX
+	MOVQ mean_base+48(FP), DX
+	MOVQ deviation_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	MOVQ $+0, DI
+	JMP  test2
+
+loop1:
+	VMOVUPD    (CX)(DI*8), Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VDIVPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	ADDQ       $+4, DI
+
+test2:
+	MOVQ DI, R8
+	ADDQ $+4, R8
+	CMPQ R8, SI
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	VMOVSD    (CX)(DI*8), X0
+	VSUBSD    (DX)(DI*8), X0, X0
+	VDIVSD    (BX)(DI*8), X0, X0
+	VCVTSD2SS X0, X0, X0
+	VMOVSS    X0, (AX)(DI*4)
+	ADDQ      $+1, DI
+
+test4:
+	MOVQ DI, R8
+	CMPQ R8, SI
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func halvesAVX2(dst []float32, bits []uint16)
+// Requires: AVX, F16C
+TEXT ·halvesAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ bits_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	MOVQ $+0, BX
+	JMP  test2
+
+loop1:
+	VCVTPH2PS (CX)(BX*2), Y0
+	VMOVUPS   Y0, (AX)(BX*4)
+	ADDQ      $+8, BX
+
+test2:
+	MOVQ BX, SI
+	ADDQ $+8, SI
+	CMPQ SI, DX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (CX)(BX*2), SI
+	VMOVD     SI, X0
+	VCVTPH2PS X0, X0
+	VMOVSS    X0, (AX)(BX*4)
+	ADDQ      $+1, BX
+
+test4:
+	MOVQ BX, SI
+	CMPQ SI, DX
+	JL   loop3
 	VZEROUPPER
 	RET
 

@@ -26,6 +26,11 @@ type Set struct {
 	GatherFloats func(dst Matrix, data []float32, s Selection)
 	GatherBytes  func(dst Matrix, data []byte, s Selection)
 
+	AddFourRows func(sums, squares, origin []float64, rows []float32)
+	Rescale     func(row []float32, shift, scale []float64)
+	Standardise func(dst []float32, values, mean, deviation []float64)
+	Halves      func(dst []float32, bits []uint16)
+
 	Copy       func(dst, src Matrix, rows, cols int)
 	Transpose  func(dst, src Matrix, rows, cols int)
 	Compress   func(dst Lists, src Matrix, cols int)
@@ -61,6 +66,7 @@ var portable = Set{
 	Name: "go", Lanes: 4, Panel: 32,
 	Dense: dense, Pooled: pooled, Sparse: sparse, Dots: dots,
 	GatherFloats: gather[float32], GatherBytes: gather[byte],
+	AddFourRows: addFourRows, Rescale: rescale, Standardise: standardise, Halves: halves,
 	Copy: copyMatrix, Transpose: transpose, Compress: compress, Interleave: interleave, Prefetch: func([]byte) {},
 	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Dropout: dropout,
 	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample, Transform: transform,

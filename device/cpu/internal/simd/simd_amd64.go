@@ -17,6 +17,7 @@ var avx512 = Set{
 	Name: "avx512", Lanes: 16, Panel: 64,
 	Dense: denseAVX512, Pooled: pooledAVX512, Sparse: sparseAVX512, Dots: dotsAVX512,
 	GatherFloats: gatherFloatsAVX512, GatherBytes: gatherBytesAVX512,
+	AddFourRows: addFourRowsAVX512, Rescale: rescaleAVX512, Standardise: standardiseAVX512, Halves: halvesAVX512,
 	Copy: copyMatrixAVX512, Transpose: transposeAVX512, Compress: compressAVX512,
 	Interleave: interleaveAVX512, Prefetch: prefetch,
 	Unary: [...]func(dst, x []float32){
@@ -37,6 +38,7 @@ var avx2 = Set{
 	Name: "avx2", Lanes: 8, Panel: 16,
 	Dense: denseAVX2, Pooled: pooledAVX2, Sparse: sparseAVX2, Dots: dotsAVX2,
 	GatherFloats: gatherFloatsAVX2, GatherBytes: gatherBytesAVX2,
+	AddFourRows: addFourRowsAVX2, Rescale: rescaleAVX2, Standardise: standardiseAVX2, Halves: halvesAVX2,
 	Copy: copyMatrixAVX2, Transpose: transposeAVX2, Compress: compressAVX2,
 	Interleave: interleaveAVX2, Prefetch: prefetch,
 	Unary: [...]func(dst, x []float32){

@@ -21,6 +21,7 @@ func main() {
 		v.products()
 		v.layouts()
 		v.gathers()
+		v.scaling()
 		v.elementwise()
 		v.softmax()
 		v.pooling()

@@ -1,0 +1,119 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// doubles is the float64 instructions for a whole vector, or for one value.
+type doubles struct {
+	vec                func() vec
+	move, widen        func(from, to Op)
+	narrow             func(x vec, to Mem)
+	add, sub, mul, div func(b, a, to Op)
+}
+
+// eachDouble runs body on whole vectors of n values, and then on those that are left one by one.
+func (v isa) eachDouble(n Op, body func(d doubles, i gp)) {
+	two := func(f func(...Op)) func(a, b Op) { return func(a, b Op) { f(a, b) } }
+	three := func(f func(...Op)) func(a, b, c Op) { return func(a, b, c Op) { f(a, b, c) } }
+	whole := doubles{
+		vec: v.vec, move: two(VMOVUPD), widen: two(VCVTPS2PD),
+		add: three(VADDPD), sub: three(VSUBPD), mul: three(VMULPD), div: three(VDIVPD),
+		narrow: func(x vec, to Mem) {
+			convert, half := VCVTPD2PSY, x.AsX()
+			if v == avx512 {
+				convert, half = VCVTPD2PS, x.AsY()
+			}
+			convert(x, half)
+			VMOVUPS(half, to)
+		},
+	}
+	one := doubles{
+		vec: XMM, move: two(VMOVSD),
+		add: three(VADDSD), sub: three(VSUBSD), mul: three(VMULSD), div: three(VDIVSD),
+		widen: func(from, to Op) {
+			VMOVSS(from, to)
+			VCVTSS2SD(to, to, to)
+		},
+		narrow: func(x vec, to Mem) {
+			VCVTSD2SS(x, x, x)
+			VMOVSS(x, to)
+		},
+	}
+	i := number(0)
+	strides(i, n, v.lanes/2, func() { body(whole, i) })
+	strides(i, n, 1, func() { body(one, i) })
+}
+
+func atDouble(p, index reg.Register) Mem { return Mem{Base: p, Index: index, Scale: 2 * float} }
+
+func (v isa) scaling() {
+	v.kernel("addFourRows", "func(sums, squares, origin []float64, rows []float32)", func() {
+		sums, squares, origin, n := get(base("sums")), get(base("squares")), get(base("origin")), get(length("origin"))
+		rows := []gp{get(base("rows"))}
+		for range 3 {
+			rows = append(rows, pointer(rows[len(rows)-1], n))
+		}
+		v.eachDouble(n, func(d doubles, i gp) {
+			x := collect(4, func(int) vec { return d.vec() })
+			addTo := func(total Mem) {
+				left, right := d.vec(), d.vec()
+				d.add(x[0], x[1], left)
+				d.add(x[2], x[3], right)
+				d.add(left, right, left)
+				d.add(total, left, left)
+				d.move(left, total)
+			}
+			for r, row := range rows {
+				d.widen(at(row, i), x[r])
+				d.sub(atDouble(origin, i), x[r], x[r])
+			}
+			addTo(atDouble(sums, i))
+			for _, distance := range x {
+				d.mul(distance, distance, distance)
+			}
+			addTo(atDouble(squares, i))
+		})
+	})
+
+	v.kernel("rescale", "func(row []float32, shift, scale []float64)", func() {
+		row, shift, scale := get(base("row")), get(base("shift")), get(base("scale"))
+		v.eachDouble(get(length("row")), func(d doubles, i gp) {
+			x := d.vec()
+			d.widen(at(row, i), x)
+			d.sub(atDouble(shift, i), x, x)
+			d.mul(atDouble(scale, i), x, x)
+			d.narrow(x, at(row, i))
+		})
+	})
+
+	v.kernel("standardise", "func(dst []float32, values, mean, deviation []float64)", func() {
+		dst, values, mean, deviation := get(base("dst")), get(base("values")), get(base("mean")), get(base("deviation"))
+		v.eachDouble(get(length("dst")), func(d doubles, i gp) {
+			x := d.vec()
+			d.move(atDouble(values, i), x)
+			d.sub(atDouble(mean, i), x, x)
+			d.div(atDouble(deviation, i), x, x)
+			d.narrow(x, at(dst, i))
+		})
+	})
+
+	v.kernel("halves", "func(dst []float32, bits []uint16)", func() {
+		dst, bits, n, i := get(base("dst")), get(base("bits")), get(length("dst")), number(0)
+		from := Mem{Base: bits, Index: i, Scale: 2}
+		strides(i, n, v.lanes, func() {
+			x := v.vec()
+			VCVTPH2PS(from, x)
+			VMOVUPS(x, at(dst, i))
+		})
+		strides(i, n, 1, func() {
+			half, x := GP32(), XMM()
+			MOVWLZX(from, half)
+			VMOVD(half, x)
+			VCVTPH2PS(x, x)
+			VMOVSS(x, at(dst, i))
+		})
+	})
+}

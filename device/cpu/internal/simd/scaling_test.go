@@ -1,0 +1,47 @@
+package simd
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/x448/float16"
+)
+
+func TestScalingHasTheSameBitsInEverySet(t *testing.T) {
+	for n := range 40 {
+		results := func(s *Set) []any {
+			r := &trial{Rand: rand.New(rand.NewPCG(1, uint64(n)))}
+			var doubles [5][]float64
+			for i := range doubles {
+				for range n + 1 {
+					doubles[i] = append(doubles[i], r.NormFloat64())
+				}
+			}
+			s.AddFourRows(doubles[0], doubles[1], doubles[2][:n], r.floats(4*n))
+			s.Rescale(r.floats(n), doubles[2], doubles[3])
+			s.Standardise(r.floats(n), doubles[2], doubles[3], doubles[4])
+			s.Halves(r.floats(n), slices.Repeat([]uint16{0x3c01, 0x8003, 0xc400}, n))
+			return []any{r.drawn, doubles}
+		}
+		for _, s := range assembly() {
+			assert.Equal(t, results(&portable), results(s), "%s, %d values", s.Name, n)
+		}
+	}
+}
+
+func TestHalvesAreExact(t *testing.T) {
+	bits, got := make([]uint16, 1<<16), make([]float32, 1<<16)
+	for i := range bits {
+		bits[i] = uint16(i)
+	}
+	for _, s := range Available() {
+		s.Halves(got, bits)
+		assert.True(t, slices.EqualFunc(got, bits, func(v float32, b uint16) bool {
+			want := float16.Frombits(b)
+			return math.Float32bits(v) == math.Float32bits(want.Float32()) || want.IsNaN() && math.IsNaN(float64(v))
+		}), s.Name)
+	}
+}
