@@ -32,6 +32,8 @@ func (c *compiler) method(s *stage, p *product) method {
 		return c.sparseMethod(s, p)
 	case p.transB && !p.transA && p.k >= 12*p.m:
 		return c.dotMethod(p)
+	case c.tooNarrow(p):
+		return c.narrowMethod(s, p)
 	case !p.transB && p.k*p.n <= farCache:
 		return c.directMethod(p)
 	case !p.transB && p.m <= 256 && p.m*p.n <= 2*farCache && p.descend == nil:
