@@ -68,26 +68,26 @@ func timeFeature(name, folder, rows string) (c cost, err error) {
 	return measure(once)
 }
 
-// measure leaves the first use out, and reads the clock seldom enough not to slow a short one.
+// measure warms the process up first, as the rivals' earlier rounds do theirs.
 func measure(once use) (cost, error) {
-	if err := once(); err != nil {
+	if _, _, err := repeat(once); err != nil {
 		return cost{}, err
 	}
 	var before, after runtime.MemStats
-	runtime.GC()
 	runtime.ReadMemStats(&before)
-	uses, start := 0, time.Now()
-	for time.Since(start) < length {
-		for range uses/4 + 1 {
-			if err := once(); err != nil {
-				return cost{}, err
-			}
-			uses++
+	uses, took, err := repeat(once)
+	runtime.ReadMemStats(&after)
+	return cost{took.Seconds() / float64(uses), (after.Mallocs - before.Mallocs) / uint64(uses)}, err
+}
+
+// repeat reads the clock seldom enough not to slow a short use.
+func repeat(once use) (uses int, took time.Duration, err error) {
+	for start := time.Now(); took < length && err == nil; took = time.Since(start) {
+		for left := uses/4 + 1; left > 0 && err == nil; left-- {
+			uses, err = uses+1, once()
 		}
 	}
-	seconds := time.Since(start).Seconds()
-	runtime.ReadMemStats(&after)
-	return cost{seconds / float64(uses), (after.Mallocs - before.Mallocs) / uint64(uses)}, nil
+	return uses, took, err
 }
 
 // predict takes the test images, wrapping round.
