@@ -72,12 +72,12 @@ type Totals struct {
 	Diverged int64 // the first step, counting from 1, whose loss was not finite; 0 if none
 }
 
-// Element lists the Go types of the elements that buffers hold.
+// Element lists the Go types of the elements that buffers and data sets hold.
 type Element interface {
-	float32 | byte | int64 | Totals
+	float32 | float64 | byte | int32 | int64 | Totals
 }
 
-// Bytes views a slice as the bytes that a [Device] reads and writes.
+// Bytes views a slice as the bytes that a [Device] reads and writes, in the processor's byte order.
 func Bytes[T Element](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
 }

@@ -93,7 +93,7 @@ type Reduce struct {
 // ReduceFn is a way to fold many numbers into one.
 type ReduceFn int
 
-// The functions of [Reduce].
+// The functions of [Reduce]. A NaN counts as the largest.
 const (
 	Sum ReduceFn = iota
 	Largest

@@ -12,10 +12,13 @@ struct Candidate {
   DEVICE void fold(int function, Candidate other) {
     if (function == kSum) {
       value += other.value;
-    } else if (other.value > value || (other.value == value && other.index < index)) {
+    } else if (other.beats(*this) || (!beats(other) && other.index < index)) {
       *this = other;
     }
   }
+
+  // A NaN beats every number.
+  DEVICE bool beats(Candidate other) const { return !(value <= other.value) && other.value == other.value; }
 };
 
 KERNEL(reduce, ReduceArgs, kBlockThreads, 1) {

@@ -29,7 +29,7 @@ func Evaluate(ctx context.Context, m *model.Model, rows *data.Dataset, options O
 		return nil, err
 	}
 	defer j.close()
-	n, err := newNet(j.session, m, 1)
+	n, err := frozenNet(m)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/data"
-	"github.com/kiln/kiln/train/graph"
 	"github.com/kiln/kiln/train/model"
 )
 
@@ -120,11 +119,11 @@ func fit(ctx context.Context, splits data.Splits, recipe Recipe, options Options
 
 // assess evaluates a finished model in detail. It is past interrupting, since the model would be lost.
 func (j *job) assess(ctx context.Context, result *Result, splits data.Splits) error {
-	n, err := newNet(j.session, result.Model, 1)
+	n, err := frozenNet(result.Model)
 	if err != nil {
 		return err
 	}
-	defer j.session.Release(graph.State(n.variables...)...)
+	defer j.session.Release(n.variables...)
 	ctx = context.WithoutCancel(ctx)
 	if splits.Validation != nil {
 		if result.Validation, err = j.evaluate(ctx, result.Model, n, splits.Validation); err != nil {

@@ -3,7 +3,9 @@ package train
 import (
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/train/internal/parallel"
 	"github.com/kiln/kiln/train/model"
 )
 
@@ -33,12 +35,10 @@ func layoutsOf(stages model.Stages, models int) (layouts []layout) {
 
 // toDevice gives every model the same values.
 func (l layout) toDevice(values []float32) []float32 {
-	out, inputs := memory.Large[float32](len(values)*l.models), l.places*l.channels
+	out := memory.Large[float32](len(values) * l.models)
 	for member := range l.models {
-		l.eachRun(out, member, func(run []float32, at int) {
-			for i := range run {
-				run[i] = values[at+i*inputs]
-			}
+		l.eachBlock(values, out, member, func(inModel, onDevice vector.Matrix, outputs, inputs int) {
+			vector.Transpose(onDevice, inModel, outputs, inputs)
 		})
 	}
 	return out
@@ -46,33 +46,30 @@ func (l layout) toDevice(values []float32) []float32 {
 
 // fromDevice takes out one model's values.
 func (l layout) fromDevice(values []float32, member int) *tensor.Dense {
-	out, inputs := memory.Large[float32](len(values)/l.models), l.places*l.channels
-	l.eachRun(values, member, func(run []float32, at int) {
-		for i, v := range run {
-			out[at+i*inputs] = v
-		}
+	out := memory.Large[float32](len(values) / l.models)
+	l.eachBlock(out, values, member, func(inModel, onDevice vector.Matrix, outputs, inputs int) {
+		vector.Transpose(inModel, onDevice, inputs, outputs)
 	})
 	return tensorOf(l.Parameter, out)
 }
 
-// eachRun visits one model's weights on the device, a cache line of outputs at a time, with the place of
-// the first of them in the model's form.
-func (l layout) eachRun(onDevice []float32, member int, visit func(run []float32, at int)) {
-	const line = 16
-	inputs := l.places * l.channels
-	var rows [4 * line]int // a block of inputs at a time, so that both sides stay in the cache
-	for from := 0; from < inputs; from += len(rows) {
-		block := rows[:min(len(rows), inputs-from)]
-		for i := range block {
-			c, p := (from+i)/l.places, (from+i)%l.places
-			block[i] = ((p*l.channels+c)*l.models + member) * l.outputs
-		}
-		for first := 0; first < l.outputs; first += line {
-			for i, row := range block {
-				visit(onDevice[row+first:row+min(first+line, l.outputs)], first*inputs+from+i)
+// eachBlock visits one model's weights in blocks, which are [outputs, inputs] in the model and the
+// transpose of that on the device.
+func (l layout) eachBlock(inModel, onDevice []float32, member int, visit func(inModel, onDevice vector.Matrix, outputs, inputs int)) {
+	places, channels, wide := l.places, l.channels, l.models*l.outputs
+	if places == 1 { // the same order, in one block
+		places, channels = channels, 1
+	}
+	const band = 64 // outputs, so that a block is a few cache lines wide on the device
+	parallel.Ranges(ceilDiv(l.outputs, band), 4*band*channels*places, func(from, to int) {
+		for first := from * band; first < min(to*band, l.outputs); first += band {
+			for c := range channels {
+				visit(vector.Matrix{Data: inModel[(first*channels+c)*places:], Stride: channels * places},
+					vector.Matrix{Data: onDevice[c*wide+member*l.outputs+first:], Stride: channels * wide},
+					min(band, l.outputs-first), places)
 			}
 		}
-	}
+	})
 }
 
 func tensorOf(p model.Parameter, values []float32) *tensor.Dense {

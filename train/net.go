@@ -18,18 +18,38 @@ type net struct {
 // newNet gives a session variables for some copies of a model. They start from its weights, or as zeros
 // if it has none.
 func newNet(session *graph.Session, m *model.Model, copies int) (*net, error) {
+	n, err := buildNet(m, copies, func(l layout) (*graph.Node, error) { return graph.Zeros(l.Name, l.onDevice...), nil })
+	if err != nil || m.Weights == nil {
+		return n, err
+	}
+	return n, n.write(session, n.variables, m, "")
+}
+
+// frozenNet is a trained model's net, to run but not to train.
+func frozenNet(m *model.Model) (*net, error) {
+	return buildNet(m, 1, func(l layout) (*graph.Node, error) {
+		values, err := m.Values(l.Parameter)
+		if err != nil {
+			return nil, err
+		}
+		return graph.Frozen(l.toDevice(values), l.onDevice...), nil
+	})
+}
+
+func buildNet(m *model.Model, copies int, variable func(layout) (*graph.Node, error)) (*net, error) {
 	stages, err := m.Stages()
 	if err != nil {
 		return nil, err
 	}
 	n := &net{stages: stages, sigmoid: m.Sigmoid, models: copies, layouts: layoutsOf(stages, copies)}
 	for _, l := range n.layouts {
-		n.variables = append(n.variables, graph.Zeros(l.Name, l.onDevice...))
+		v, err := variable(l)
+		if err != nil {
+			return nil, err
+		}
+		n.variables = append(n.variables, v)
 	}
-	if m.Weights == nil {
-		return n, nil
-	}
-	return n, n.write(session, n.variables, m, "")
+	return n, nil
 }
 
 // write fills variables that are laid out as the net's from a model's tensors, whose names have a suffix.

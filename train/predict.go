@@ -11,6 +11,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/graph"
 	"github.com/kiln/kiln/train/internal/tensors"
@@ -76,7 +77,7 @@ func NewPredictor(m *model.Model, options Options) (*Predictor, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := newNet(j.session, m, 1)
+	n, err := frozenNet(m)
 	if err != nil {
 		j.close()
 		return nil, err
@@ -209,16 +210,30 @@ func (p *Predictor) predictSpan(probabilities, rows []float32, encoded bool, fro
 
 // predictIn does rows that fit in a lane. With an error it gives the row that caused it.
 func (p *Predictor) predictIn(l *lane, probabilities, rows []float32, encoded bool) (bad int, err error) {
-	if width := p.encoding.Width(); !encoded {
-		for i := range len(rows) / width {
-			if err := p.encoding.Encode(l.rows[i*width:][:width], rows[i*width:][:width]); err != nil {
-				return i, err
-			}
+	if !encoded {
+		if bad, err := p.encode(l.rows, rows); err != nil {
+			return bad, err
 		}
 		rows = l.rows[:len(rows)]
 	}
 	if err := p.run(l, probabilities, rows); err != nil {
 		return max(slices.IndexFunc(probabilities, isNaN), 0) / len(p.classes), err
+	}
+	return 0, nil
+}
+
+// encode scales pixels all at once. It takes other rows one by one, and so finds a bad one.
+func (p *Predictor) encode(dst, rows []float32) (bad int, err error) {
+	width := p.encoding.Width()
+	if scale, shift := p.encoding.PixelScale(); p.encoding.Pixels {
+		if vector.Scale(dst, rows, scale, shift); vector.Finite(dst[:len(rows)]) {
+			return 0, nil
+		}
+	}
+	for i := range len(rows) / width {
+		if err := p.encoding.Encode(dst[i*width:][:width], rows[i*width:][:width]); err != nil {
+			return i, err
+		}
 	}
 	return 0, nil
 }
@@ -235,7 +250,7 @@ func (p *Predictor) run(l *lane, probabilities, rows []float32) error {
 	if err := l.program.Fetch(p.output, probabilities); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(probabilities, isNaN) {
+	if !vector.Finite(probabilities) {
 		return errors.New("its values are too large for the model, whose output is not finite")
 	}
 	return nil

@@ -14,8 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train"
 	"github.com/kiln/kiln/train/data"
+	"github.com/kiln/kiln/train/graph"
 	"github.com/kiln/kiln/train/model"
 )
 
@@ -104,6 +106,23 @@ func TestSigmoidScoresAreNormalisedEvenWhereAllAreTiny(t *testing.T) {
 	answer, err := predictor(t, m, train.Options{Device: openBackEnd(t)}).Classify([]float32{500})
 	require.NoError(t, err)
 	assert.Equal(t, "c", answer.Class, "or where all round to 1")
+}
+
+func TestTheLargestIsTheFirstNaN(t *testing.T) {
+	for _, dev := range []device.Device{openBackEnd(t), open(t, "reference", 0)} {
+		for _, at := range [][2]int{{0, 3}, {1, 3}, {2, 3}, {77, 100}, {4000, 20_000}} {
+			values := tensor.Range(tensor.Float32, 0, at[1]).([]float32)
+			values[at[0]], values[at[1]-1] = float32(math.NaN()), float32(math.NaN())
+			x, session := graph.Vector(values...), graph.NewSession(dev)
+			got, err := session.Run(nil, graph.ArgMax(x, 0), graph.Max(x), graph.Sum(graph.Maximum(x, graph.Scalar(0))), graph.Sum(graph.Maximum(graph.Scalar(0), x)))
+			session.Close()
+			require.NoError(t, err)
+			assert.Equal(t, at[0], got[0].Data())
+			for _, largest := range got[1:] {
+				assert.True(t, math.IsNaN(float64(largest.Data().(float32))), "%s, %v", dev.Info().ID, at)
+			}
+		}
+	}
 }
 
 func TestEvaluationCountsEachRowOnceAndUnseenClassesAsWrong(t *testing.T) {

@@ -46,11 +46,17 @@ func chunkRows(n *net, onHost bool) int {
 	rows, floats := 8192, cardChunkFloats
 	if onHost {
 		rows, floats = 512, 16<<20
+		if n.stages.Count()*n.models <= cachedWeights { // so nothing is gained by more rows to a pass over them
+			rows = 128
+		}
 	}
 	return max(1, min(rows, floats/rowFloats(n.stages, n.models)))
 }
 
-const cardChunkFloats = 64 << 20
+const (
+	cardChunkFloats = 64 << 20
+	cachedWeights   = 256 << 10
+)
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 

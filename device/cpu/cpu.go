@@ -3,9 +3,7 @@ package cpu
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"runtime"
-	"strings"
 
 	"github.com/klauspost/cpuid/v2"
 
@@ -53,22 +51,34 @@ func open(o Options) (*processor, error) {
 	if o.Threads < 0 {
 		return nil, fmt.Errorf("cannot use %d threads", o.Threads)
 	}
-	cores := runtime.GOMAXPROCS(0)
-	name := cmp.Or(o.Instructions, os.Getenv("KILN_CPU"))
-	for _, set := range simd.Available() {
-		if name == "" || name == set.Name {
-			p := &processor{kernels: set, team: team.New(min(cmp.Or(o.Threads, cores), cores))}
-			runtime.AddCleanup(p, (*team.Team).Close, p.team)
-			return p, nil
-		}
+	kernels, err := simd.Choose(o.Instructions)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("this processor has no instruction set %q: KILN_CPU may be %s",
-		name, strings.Join(InstructionSets(), ", "))
+	cores := runtime.GOMAXPROCS(0)
+	p := &processor{kernels: kernels, team: team.New(min(cmp.Or(o.Threads, cores), cores))}
+	runtime.AddCleanup(p, (*team.Team).Close, p.team)
+	return p, nil
 }
 
 func (p *processor) Info() device.Info {
 	name := fmt.Sprintf("%s (%s)", cmp.Or(cpuid.CPU.BrandName, runtime.GOARCH), p.kernels.Name)
 	return device.Info{ID: "cpu", Name: name, Threads: p.team.Size()}
+}
+
+// Write shares a large copy among the threads, each of which then has the rows that it will work on in
+// its own cache. The pieces are small because Go's copy goes round the caches past two megabytes.
+func (p *processor) Write(dst device.Buffer, src []byte) error {
+	const size = 256 << 10
+	if len(src) <= 8*size || len(src) > dst.Size() {
+		return p.Memory.Write(dst, src)
+	}
+	caller := p.team.Join()
+	defer caller.Leave()
+	caller.Do(func(i, _ int) {
+		copy(host.Contents(dst)[i*size:], src[i*size:min((i+1)*size, len(src))])
+	}, divUp(len(src), size), p.team.Size())
+	return nil
 }
 
 func (p *processor) Close() error {

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/internal/simd"
 )
@@ -47,11 +49,11 @@ func sum(x []float32, stride int) (total float64) {
 	return total
 }
 
-// argMax finds the first largest among every stride-th element.
+// argMax finds the first largest among every stride-th element, or the first NaN.
 func argMax(x []float32, stride int) (best int) {
 	largest := x[0]
-	for n, i := 1, stride; i < len(x); n, i = n+1, i+stride {
-		if x[i] > largest {
+	for n, i := 1, stride; i < len(x) && !math.IsNaN(float64(largest)); n, i = n+1, i+stride {
+		if !(x[i] <= largest) {
 			best, largest = n, x[i]
 		}
 	}

@@ -90,7 +90,7 @@ func reduce(m *host.Values, op device.Reduce) {
 			sum, best := 0.0, 0
 			for c := range op.Count {
 				sum += at(c)
-				if at(c) > at(best) {
+				if at(c) > at(best) || math.IsNaN(at(c)) && !math.IsNaN(at(best)) {
 					best = c
 				}
 			}

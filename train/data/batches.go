@@ -1,11 +1,11 @@
 package data
 
 import (
-	"slices"
-
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/device/random"
+	"github.com/kiln/kiln/train/internal/parallel"
 )
 
 // Batches deals a data set's rows out as tensors, for feeding a graph session by hand.
@@ -23,51 +23,38 @@ func (b *Batches) Next(size int) (inputs, oneHot *tensor.Dense) {
 	rows := make([]int32, size)
 	random.Rows(rows, b.position, b.data.Len(), b.seed)
 	b.position += int64(size)
-	return b.data.tensors(size, func(i int) int { return int(rows[i]) })
+	return b.data.tensors(rows)
 }
 
 // Tensors gives every row as the model sees it, [rows, width], and its label as a one-hot row.
 func (d *Dataset) Tensors() (inputs, oneHot *tensor.Dense) {
-	return d.tensors(d.Len(), func(i int) int { return i })
+	rows := make([]int32, d.Len())
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return d.tensors(rows)
 }
 
-func (d *Dataset) tensors(n int, row func(i int) int) (inputs, oneHot *tensor.Dense) {
-	width, classes := d.Encoding.Width(), len(d.Classes)
+func (d *Dataset) tensors(rows []int32) (inputs, oneHot *tensor.Dense) {
+	n, width, classes := len(rows), d.Encoding.Width(), len(d.Classes)
 	x, y := make([]float32, n*width), make([]float32, n*classes)
-	var pixels []byte // gathered first, since a plain copy waits for many cache misses at once
-	for i := range n {
-		if d.Pixels != nil {
-			pixels = append(slices.Grow(pixels, (n-i)*width), d.Pixels[row(i)*width:][:width]...)
-		} else {
-			d.Row(x[i*width:], row(i))
-		}
-		if label := d.Labels[row(i)]; label != Unseen {
+	parallel.Ranges(n, 4*width, func(from, to int) { d.gather(x[from*width:], rows[from:to]) })
+	for i, row := range rows {
+		if label := d.Labels[row]; label != Unseen {
 			y[i*classes+int(label)] = 1
 		}
 	}
-	d.Encoding.scalePixels(x, pixels)
 	return tensor.New(tensor.WithShape(n, width), tensor.WithBacking(x)), tensor.New(tensor.WithShape(n, classes), tensor.WithBacking(y))
 }
 
 // Row fills dst with row i as the model sees it.
-func (d *Dataset) Row(dst []float32, i int) {
-	if width := d.Encoding.Width(); d.Pixels == nil {
-		copy(dst, d.Features[i*width:][:width])
-	} else {
-		d.Encoding.scalePixels(dst, d.Pixels[i*width:][:width])
-	}
-}
+func (d *Dataset) Row(dst []float32, i int) { d.gather(dst, []int32{int32(i)}) }
 
-func (e *Encoding) scalePixels(dst []float32, pixels []byte) {
-	var seen [256]float32
-	scale, shift := e.PixelScale()
-	for v := range seen {
-		seen[v] = float32(v)*scale + shift
+func (d *Dataset) gather(dst []float32, rows []int32) {
+	if d.Pixels == nil {
+		vector.Gather(dst, d.Features, rows, d.Encoding.Width(), 1, 0)
+		return
 	}
-	for ; len(pixels) >= 4 && len(dst) >= 4; pixels, dst = pixels[4:], dst[4:] {
-		dst[0], dst[1], dst[2], dst[3] = seen[pixels[0]], seen[pixels[1]], seen[pixels[2]], seen[pixels[3]]
-	}
-	for i, v := range pixels {
-		dst[i] = seen[v]
-	}
+	scale, shift := d.Encoding.PixelScale()
+	vector.Gather(dst, d.Pixels, rows, d.Encoding.Width(), scale, shift)
 }

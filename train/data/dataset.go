@@ -12,7 +12,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/device"
 )
 
 // Dataset is labelled rows, already encoded. Exactly one of Pixels and Features holds them, one
@@ -101,7 +101,7 @@ func (d *Dataset) Fingerprint() string {
 	first, second := crc32.NewIEEE(), crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	both, e := io.MultiWriter(first, second), d.Encoding
 	fmt.Fprintf(both, "%v %q", e.Shape, d.Classes)
-	for _, raw := range [][]byte{memory.Bytes(e.Mean), memory.Bytes(e.Deviation), memory.Bytes(d.Labels), d.Pixels, memory.Bytes(d.Features)} {
+	for _, raw := range [][]byte{device.Bytes(e.Mean), device.Bytes(e.Deviation), device.Bytes(d.Labels), d.Pixels, device.Bytes(d.Features)} {
 		for piece := range slices.Chunk(raw, 1<<17) {
 			_, _ = both.Write(piece) // a hash never fails
 		}
@@ -114,5 +114,5 @@ func (d *Dataset) raw() []byte {
 	if d.Encoding.Pixels {
 		return d.Pixels
 	}
-	return memory.Bytes(d.Features)
+	return device.Bytes(d.Features)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/internal/cell"
 	"github.com/kiln/kiln/train/internal/picture"
 )
@@ -120,43 +121,22 @@ func encodePlain[T float32 | float64](e *Encoding, dst []float32, values []T) er
 	if len(dst) != len(values) {
 		return wrongRoom(len(dst), len(values))
 	}
-	// The sum of the row is finite if every value is, which spares looking at each.
-	var sum float32
-	switch {
-	case e.Pixels:
-		scale, shift := e.PixelScale()
-		sum = affine(dst, values, scale, shift)
-	case e.Mean == nil:
-		sum = affine(dst, values, 1, 0)
-	default:
-		means, deviations := e.Mean[:len(values)], e.Deviation[:len(values)]
+	if floats, ok := any(values).([]float32); ok && e.Mean == nil {
+		copy(dst, floats)
+	} else {
 		for i, v := range values {
-			dst[i] = float32((float64(v) - means[i]) / deviations[i])
-			sum += dst[i]
+			dst[i] = e.standard(i, float64(v))
 		}
 	}
-	if finite(sum) {
+	if e.Pixels {
+		scale, shift := e.PixelScale()
+		vector.Scale(dst, dst, scale, shift)
+	}
+	if vector.Finite(dst) {
 		return nil
 	}
-	if i := firstNotFinite(dst); i >= 0 {
-		return fmt.Errorf("value %d is %s", i+1, flaw(float64(values[i])))
-	}
-	return nil
-}
-
-// affine sets dst to values·scale + shift, and returns its sum.
-func affine[T float32 | float64](dst []float32, values []T, scale, shift float32) (sum float32) {
-	for ; len(values) >= 8 && len(dst) >= 8; dst, values = dst[8:], values[8:] {
-		a, b, c, d := float32(values[0])*scale+shift, float32(values[1])*scale+shift, float32(values[2])*scale+shift, float32(values[3])*scale+shift
-		e, f, g, h := float32(values[4])*scale+shift, float32(values[5])*scale+shift, float32(values[6])*scale+shift, float32(values[7])*scale+shift
-		dst[0], dst[1], dst[2], dst[3], dst[4], dst[5], dst[6], dst[7] = a, b, c, d, e, f, g, h
-		sum += ((a + b) + (c + d)) + ((e + f) + (g + h))
-	}
-	for i, v := range values {
-		dst[i] = float32(v)*scale + shift
-		sum += dst[i]
-	}
-	return sum
+	i := firstNotFinite(dst)
+	return fmt.Errorf("value %d is %s", i+1, flaw(float64(values[i])))
 }
 
 // encodeColumns takes its inputs from value. If they are encoded, categories are one-hot already,

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/random"
 	"github.com/kiln/kiln/train/internal/memory"
 )
@@ -82,7 +83,7 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 		seen[class]++
 	}
 	moveToEnd(d.raw(), chosen, held)
-	moveToEnd(memory.Bytes(d.Labels), chosen, held)
+	moveToEnd(device.Bytes(d.Labels), chosen, held)
 	return d.Slice(0, d.Len()-held), d.Slice(d.Len()-held, d.Len()), nil
 }
 

@@ -27,7 +27,7 @@ func Mean(x *Node, axes ...int) *Node {
 }
 
 // Max is the largest element of x along axes, taken as by [Sum]. Tied elements share the gradient.
-// A NaN among them may or may not be passed on.
+// A NaN counts as the largest, here and in [ArgMax].
 func Max(x *Node, axes ...int) *Node {
 	return drop(fold(device.Largest, x, axes, func(y, dy *Node) *Node {
 		winners := Equal(x, y)

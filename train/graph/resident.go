@@ -10,14 +10,7 @@ import (
 // Data is a data set that stays on the device, so that steps need no feeding: see [Batches]. Its
 // first dimension counts the rows. The values are not copied on the CPU, and must not change.
 func Data[T byte | float32](values []T, shape ...int) *Node {
-	if len(shape) == 0 || len(values) != Shape(shape).size() {
-		return failed(errors.New("data: the values do not fill the shape " + Shape(shape).String()))
-	}
-	element := device.Float32
-	if _, ok := any(values).([]byte); ok {
-		element = device.Byte
-	}
-	return stateful("data", dataSet, shape, state{element: element, initial: device.Bytes(values)})
+	return shared("data", dataSet, values, shape)
 }
 
 // Labels is [Data] that holds a class number for each row.

@@ -143,7 +143,7 @@ func (s *Session) Write(n *Node, contents []byte) error {
 	if err != nil {
 		return err
 	}
-	if n.kind == dataSet || len(contents) != buffer.Size() || n.kind == counter && device.View[int64](contents)[0] < 0 {
+	if n.state.shared || len(contents) != buffer.Size() || n.kind == counter && device.View[int64](contents)[0] < 0 {
 		return fmt.Errorf("cannot write these %d bytes to %v", len(contents), n)
 	}
 	return s.dev.Write(buffer, contents)
@@ -163,7 +163,7 @@ func (s *Session) buffer(n *Node) (buffer device.Buffer, err error) {
 	if buffer != nil {
 		return buffer, nil
 	}
-	if n.kind == dataSet {
+	if n.state.shared {
 		buffer, err = s.dev.Share(n.state.initial)
 	} else if buffer, err = s.dev.Alloc(n.shape.size() * n.state.element.Size()); err == nil && n.state.initial != nil {
 		if err = s.dev.Write(buffer, n.state.initial); err != nil {

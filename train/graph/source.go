@@ -15,6 +15,7 @@ type state struct {
 	element   device.Type
 	initial   []byte // nil for zeros
 	trainable bool
+	shared    bool // it is initial itself, and never changes
 }
 
 func stateful(name string, k kind, shape Shape, s state) *Node {
@@ -54,7 +55,7 @@ func Assign(variable, value *Node) *Node {
 	return apply(operation{
 		name: "assign", kind: action,
 		infer: func(in []Shape) (Shape, error) {
-			if variable.state == nil || !in[0].admits(in[1]) {
+			if variable.state == nil || variable.state.shared || !in[0].admits(in[1]) {
 				return nil, errors.New("it takes a variable and a value of its shape")
 			}
 			return nil, nil
@@ -75,6 +76,21 @@ func Constant(t tensor.Tensor) *Node {
 		return failed(fmt.Errorf("constant: %w", err))
 	}
 	return constant(slices.Clone(values), shape)
+}
+
+// Frozen is a [Constant] for weights. It stays on the device for all of a session's programs, and layers
+// fuse with it as with a [Variable]. The values are not copied on the CPU, and must not change.
+func Frozen(values []float32, shape ...int) *Node { return shared("frozen", numbers, values, shape) }
+
+func shared[T byte | float32](name string, k kind, values []T, shape Shape) *Node {
+	if len(shape) == 0 || len(values) != shape.size() {
+		return failed(fmt.Errorf("%s: the values do not fill the shape %v", name, shape))
+	}
+	element := device.Float32
+	if _, ok := any(values).([]byte); ok {
+		element = device.Byte
+	}
+	return stateful(name, k, shape, state{element: element, initial: device.Bytes(values), shared: true})
 }
 
 // Vector is a [Constant] of one dimension.
@@ -102,7 +118,7 @@ func Scalar(value float32) *Node {
 func Counter() *Node { return stateful("step", counter, nil, state{element: device.Counter}) }
 
 // State lists what a session must keep in order to run the given nodes, in a fixed order: variables,
-// optimizer state, counters and totals, but not data sets. It is what a checkpoint saves.
+// optimizer state, counters and totals, but not what is [Data] or [Frozen]. It is what a checkpoint saves.
 func State(nodes ...*Node) []*Node {
-	return slices.DeleteFunc(ancestors(nodes...), func(n *Node) bool { return n.state == nil || n.kind == dataSet })
+	return slices.DeleteFunc(ancestors(nodes...), func(n *Node) bool { return n.state == nil || n.state.shared })
 }

@@ -8,7 +8,9 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/data"
+	"github.com/kiln/kiln/train/internal/parallel"
 	"github.com/kiln/kiln/train/internal/tensors"
 )
 
@@ -55,10 +57,12 @@ func (m *Model) Values(p Parameter) ([]float32, error) {
 	if shape := Dims(t.Shape()); !slices.Equal(shape, p.Shape) {
 		return nil, fmt.Errorf("%s has the shape %s, and its layer needs %s", p.Name, shape, p.Shape)
 	}
-	if !tensors.Finite(values) {
-		return nil, fmt.Errorf("%s: %w", p.Name, ErrNotFinite)
-	}
-	return values, nil
+	return values, parallel.Try(len(values), 4, func(from, to int) error {
+		if !vector.Finite(values[from:to]) {
+			return fmt.Errorf("%s: %w", p.Name, ErrNotFinite)
+		}
+		return nil
+	})
 }
 
 // Validate reports the first way in which a model's parts do not fit together.

@@ -18,7 +18,9 @@ import (
 	"github.com/x448/float16"
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/train/internal/parallel"
 	"github.com/kiln/kiln/train/internal/tensors"
 )
 
@@ -39,8 +41,10 @@ func readFile(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	contents := memory.Large[byte](int(info.Size()))
-	_, err = io.ReadFull(file, contents)
-	return contents, err
+	return contents, parallel.Try(len(contents), 1, func(from, to int) error {
+		_, err := file.ReadAt(contents[from:to], int64(from))
+		return err
+	})
 }
 
 // pack writes tensors as float32, and adds a checksum to the metadata.
@@ -49,7 +53,7 @@ func pack(w io.Writer, all map[string]*tensor.Dense, metadata map[string]string)
 	for name, t := range all {
 		values, err := tensors.View(t)
 		if err == nil {
-			views[name], err = safetensors.NewTensorView(safetensors.F32, convert[uint64](t.Shape()), memory.Bytes(values))
+			views[name], err = safetensors.NewTensorView(safetensors.F32, convert[uint64](t.Shape()), device.Bytes(values))
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)

@@ -3,8 +3,8 @@ package onnx
 import (
 	"slices"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/data"
-	"github.com/kiln/kiln/train/internal/memory"
 )
 
 // encode does to the input what an encoding does. It returns the shape of an input row, and for a table
@@ -70,7 +70,7 @@ func (g *graph) table(e *data.Encoding) (columns []string) {
 	}
 	marks := len(columns) < len(sources)
 	if marks {
-		g.then("Gather", []message{integer("axis", 1)}, g.initializer("sources", int32Element, e.Shape, memory.Bytes(sources)))
+		g.then("Gather", []message{integer("axis", 1)}, g.initializer("sources", int32Element, e.Shape, device.Bytes(sources)))
 	}
 	input := g.last
 	g.standardise(e, e.Shape)

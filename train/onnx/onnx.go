@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/train/internal/atomicfile"
 	"github.com/kiln/kiln/train/model"
@@ -25,17 +26,28 @@ const (
 
 // Save writes a model's ONNX file, whole or not at all.
 func Save(path string, m *model.Model) error {
-	return atomicfile.Save(path, func(w io.Writer) error {
-		file, err := Encode(m)
-		if err == nil {
-			_, err = w.Write(file)
-		}
+	pieces, err := encode(m)
+	if err != nil {
 		return err
+	}
+	return atomicfile.Save(path, func(w io.Writer) error {
+		for _, piece := range pieces {
+			if _, err := w.Write(piece); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 // Encode gives the bytes of a model's ONNX file.
 func Encode(m *model.Model) ([]byte, error) {
+	pieces, err := encode(m)
+	return slices.Concat(pieces...), err
+}
+
+// encode gives the file in pieces, some of which are the model's own memory.
+func encode(m *model.Model) ([][]byte, error) {
 	stages, err := m.Stages()
 	if err != nil {
 		return nil, err
@@ -57,8 +69,12 @@ func Encode(m *model.Model) ([]byte, error) {
 		message(graphInput, rowsOf("input", shape...)).
 		message(graphOutput, rowsOf("probabilities", len(m.Classes))).
 		message(graphOutput, rowsOf("logits", m.Outputs()))
-	file := message(nil).number(modelIRVersion, irVersion).text(modelProducer, "kiln").
-		message(modelGraph, body).message(modelOpset, message(nil).text(opsetDomain, "").number(opsetVersion, opset))
+	size := len(body)
+	for _, piece := range g.start {
+		size += len(piece)
+	}
+	head := message(nil).number(modelIRVersion, irVersion).text(modelProducer, "kiln").open(modelGraph, size)
+	tail := message(nil).message(modelOpset, message(nil).text(opsetDomain, "").number(opsetVersion, opset))
 	for i, names := range [][]string{m.Classes, columns} {
 		if names == nil {
 			continue
@@ -67,9 +83,9 @@ func Encode(m *model.Model) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		file = file.message(modelMetadata, message(nil).text(entryKey, [...]string{"classes", "columns"}[i]).text(entryValue, string(list)))
+		tail = tail.message(modelMetadata, message(nil).text(entryKey, [...]string{"classes", "columns"}[i]).text(entryValue, string(list)))
 	}
-	return file, nil
+	return slices.Concat([][]byte{head}, g.start, [][]byte{body, tail}), nil
 }
 
 func (g *graph) layer(m *model.Model, s model.Stage) error {

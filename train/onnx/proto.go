@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/device"
 )
 
 // The numbers of the fields of onnx.proto that are written, each named by its message.
@@ -42,7 +42,12 @@ func (m message) number(field protowire.Number, values ...int) message {
 }
 
 func (m message) message(field protowire.Number, value message) message {
-	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
+	return append(m.open(field, len(value)), value...)
+}
+
+// open starts a field whose bytes are to follow.
+func (m message) open(field protowire.Number, size int) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.BytesType), uint64(size))
 }
 
 func (m message) text(field protowire.Number, value string) message {
@@ -69,8 +74,9 @@ func rowsOf(name string, row ...int) message {
 
 // graph is a GraphProto in the making, whose nodes form a chain.
 type graph struct {
-	body  message
-	last  string // the chain's value so far
+	start [][]byte // in pieces, so that the weights are not copied
+	body  message  // what follows
+	last  string   // the chain's value so far
 	nodes int
 }
 
@@ -94,11 +100,11 @@ func (g *graph) node(op, output string, attributes []message, inputs ...string) 
 
 // constant adds an initializer of float32 and returns its name.
 func (g *graph) constant(name string, shape []int, values ...float32) string {
-	return g.initializer(name, floatElement, shape, memory.Bytes(values))
+	return g.initializer(name, floatElement, shape, device.Bytes(values))
 }
 
 func (g *graph) initializer(name string, element int, shape []int, raw []byte) string {
-	tensor := message(nil).number(tensorDims, shape...).number(tensorType, element).text(tensorName, name)
-	g.body = g.body.message(graphInitializer, tensor.message(tensorRaw, raw))
+	tensor := message(nil).number(tensorDims, shape...).number(tensorType, element).text(tensorName, name).open(tensorRaw, len(raw))
+	g.start, g.body = append(g.start, g.body.open(graphInitializer, len(tensor)+len(raw)), tensor, raw), nil
 	return name
 }

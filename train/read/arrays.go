@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/cell"
 	"github.com/kiln/kiln/train/internal/layout"
-	"github.com/kiln/kiln/train/internal/memory"
-	"github.com/kiln/kiln/train/internal/tensors"
 	"github.com/kiln/kiln/train/read/internal/array"
 )
 
@@ -126,7 +126,7 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 			}
 			raw, buffer := b.pixels, (*[]byte)(nil)
 			if direct && !e.Pixels {
-				raw = memory.Bytes(b.features)
+				raw = device.Bytes(b.features)
 			} else if !direct {
 				buffer = rawBuffers.Get().(*[]byte)
 				*buffer = slices.Grow((*buffer)[:0], b.size*x.RowSize())
@@ -144,7 +144,7 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 				}
 				if !direct {
 					defer rawBuffers.Put(buffer)
-				} else if tensors.Finite(b.features) {
+				} else if vector.Finite(b.features) {
 					return nil
 				}
 				return s.convert(b, raw)

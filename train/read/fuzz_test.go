@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/data"
-	"github.com/kiln/kiln/train/internal/tensors"
 )
 
 // fuzz checks that whatever is accepted is a sound data set, which its own encoding can read again.
@@ -35,7 +35,7 @@ func fuzz(f *testing.F, labels string, seeds ...string) {
 			return
 		}
 		require.NoError(t, splits.Train.Validate())
-		require.True(t, tensors.Finite(splits.Train.Features))
+		require.True(t, vector.Finite(splits.Train.Features))
 		require.NotEmpty(t, Describe(splits))
 		if got, err := classify(t, modelOf(splits), path); err == nil {
 			require.Len(t, got.Rows, splits.Train.Encoding.Width()*len(got.Names))

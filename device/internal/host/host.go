@@ -50,6 +50,9 @@ func (Memory) Read(dst []byte, src device.Buffer) error {
 	return nil
 }
 
+// Contents is the memory of a buffer that came from a [Memory].
+func Contents(b device.Buffer) []byte { return b.(*buffer).bytes }
+
 // Free implements [device.Device].
 func (Memory) Free(b device.Buffer) { b.(*buffer).bytes = nil }
 

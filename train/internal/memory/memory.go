@@ -5,12 +5,14 @@ package memory
 import (
 	"fmt"
 	"runtime/debug"
-	"unsafe"
+
+	"github.com/kiln/kiln/device"
 )
 
-// Check returns an error that gives both sizes if need bytes are more than is available.
+// Check returns an error that gives both sizes if need bytes are more than is available. A few
+// megabytes take less time to fill than to ask about, and always pass.
 func Check(what string, need int64) error {
-	if need < 1<<20 || need <= Available() {
+	if need < 1<<25 || need <= Available() {
 		return nil
 	}
 	debug.FreeOSMemory()
@@ -32,16 +34,11 @@ func Format(bytes int64) string {
 	return fmt.Sprintf("%.1f %cB", size, units[0])
 }
 
-// Bytes is the memory of values, in the processor's byte order.
-func Bytes[T byte | int32 | float32 | float64](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
-}
-
 // Large makes a slice that is about to be filled. Where the system can, it is backed by huge pages,
 // which are several times quicker to touch for the first time.
 func Large[T byte | float32](n int) []T {
 	values := make([]T, n)
-	if raw := Bytes(values); len(raw) >= 4<<20 {
+	if raw := device.Bytes(values); len(raw) >= 4<<20 {
 		preferHugePages(raw)
 	}
 	return values

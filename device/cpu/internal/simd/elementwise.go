@@ -71,6 +71,15 @@ func affine[T float32 | byte](dst []float32, x []T, scale, shift float32) {
 	}
 }
 
+// finite reports whether no value is NaN or infinite.
+func finite(x []float32) bool {
+	var carries uint32 // only those have every bit of the exponent set, so that one more reaches the sign
+	for _, v := range x {
+		carries |= math.Float32bits(v)&0x7f800000 + 0x00800000
+	}
+	return carries>>31 == 0
+}
+
 // Drop describes a stretch of a [device.Dropout].
 type Drop struct {
 	Key       uint64 // a random.Key

@@ -110,6 +110,9 @@ func affineAVX512(dst []float32, x []float32, scale float32, shift float32)
 // dropoutAVX512 is the AVX512 form of dropout.
 func dropoutAVX512(dst []float32, x []float32, d Drop)
 
+// finiteAVX512 is the AVX512 form of finite.
+func finiteAVX512(x []float32) bool
+
 // softmaxAVX512 is the AVX512 form of softmax.
 func softmaxAVX512(z Matrix, classes int, c Columns)
 
@@ -241,6 +244,9 @@ func affineAVX2(dst []float32, x []float32, scale float32, shift float32)
 
 // dropoutAVX2 is the AVX2 form of dropout.
 func dropoutAVX2(dst []float32, x []float32, d Drop)
+
+// finiteAVX2 is the AVX2 form of finite.
+func finiteAVX2(x []float32) bool
 
 // softmaxAVX2 is the AVX2 form of softmax.
 func softmaxAVX2(z Matrix, classes int, c Columns)

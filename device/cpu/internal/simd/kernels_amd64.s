@@ -10188,6 +10188,43 @@ GLOBL x85ebca6b<>(SB), RODATA|NOPTR, $4
 DATA xc2b2ae35<>+0(SB)/4, $0xc2b2ae35
 GLOBL xc2b2ae35<>(SB), RODATA|NOPTR, $4
 
+// func finiteAVX512(x []float32) bool
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·finiteAVX512(SB), NOSPLIT, $0-25
+	MOVQ   x_base+0(FP), AX
+	VXORPS Z0, Z0, Z0
+	MOVQ   x_len+8(FP), CX
+	MOVQ   $+0, DX
+	JMP    test2
+
+loop1:
+	VMOVUPS (AX)(DX*4), Z1
+	VSUBPS  Z1, Z1, Z1
+	VORPS   Z1, Z0, Z0
+	ADDQ    $+16, DX
+
+test2:
+	MOVQ      DX, BX
+	ADDQ      $+16, BX
+	CMPQ      BX, CX
+	JLE       loop1
+	SUBQ      DX, CX
+	JZ        skip3
+	MOVQ      $-1, BX
+	BZHIQ     CX, BX, BX
+	KMOVW     BX, K1
+	VMOVUPS.Z (AX)(DX*4), K1, Z1
+	VSUBPS    Z1, Z1, Z1
+	VORPS     Z1, Z0, Z0
+
+skip3:
+	VCMPPS $0x03, Z0, Z0, K1
+	KMOVW  K1, AX
+	TESTL  AX, AX
+	SETEQ  ret+24(FP)
+	VZEROUPPER
+	RET
+
 // func softmaxAVX512(z Matrix, classes int, c Columns)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·softmaxAVX512(SB), NOSPLIT, $0-120
@@ -19420,6 +19457,44 @@ test2:
 	VMASKMOVPS   Y0, Y5, (AX)(BX*4)
 
 skip3:
+	VZEROUPPER
+	RET
+
+// func finiteAVX2(x []float32) bool
+// Requires: AVX, AVX2
+TEXT ·finiteAVX2(SB), NOSPLIT, $0-25
+	MOVQ   x_base+0(FP), AX
+	VXORPS Y0, Y0, Y0
+	MOVQ   x_len+8(FP), CX
+	MOVQ   $+0, DX
+	JMP    test2
+
+loop1:
+	VMOVUPS (AX)(DX*4), Y1
+	VSUBPS  Y1, Y1, Y1
+	VORPS   Y1, Y0, Y0
+	ADDQ    $+8, DX
+
+test2:
+	MOVQ         DX, BX
+	ADDQ         $+8, BX
+	CMPQ         BX, CX
+	JLE          loop1
+	SUBQ         DX, CX
+	JZ           skip3
+	VMOVD        CX, X1
+	VPBROADCASTD X1, Y1
+	VMOVUPS      iotaAVX2<>+0(SB), Y2
+	VPCMPGTD     Y2, Y1, Y1
+	VMASKMOVPS   (AX)(DX*4), Y1, Y1
+	VSUBPS       Y1, Y1, Y1
+	VORPS        Y1, Y0, Y0
+
+skip3:
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, AX
+	TESTL     AX, AX
+	SETEQ     ret+24(FP)
 	VZEROUPPER
 	RET
 

@@ -47,6 +47,7 @@ type Set struct {
 	Softplus func(dst, x []float32)
 	Affine   func(dst, x []float32, scale, shift float32)
 	Dropout  func(dst, x []float32, d Drop)
+	Finite   func(x []float32) bool
 
 	Softmax   func(z Matrix, classes int, c Columns)
 	Pool      func(out []float32, choices []int32, x []float32, w Windows)
@@ -68,7 +69,7 @@ var portable = Set{
 	GatherFloats: gather[float32], GatherBytes: gather[byte],
 	AddFourRows: addFourRows, Rescale: rescale, Standardise: standardise, Halves: halves,
 	Copy: copyMatrix, Transpose: transpose, Compress: compress, Interleave: interleave, Prefetch: func([]byte) {},
-	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Dropout: dropout,
+	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Dropout: dropout, Finite: finite,
 	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample, Transform: transform,
 	Update: [...]func(State, []float32, Step){sgd, momentum, adam, adam},
 	Spin:   spin, SparseBands: sparse, CompressBands: compress,

@@ -32,6 +32,24 @@ func (v isa) elementwise() {
 		v.mapping(func(x ...vec) vec { return v.fma(x[0], scale, shift) }, "x")
 	})
 	v.kernel("dropout", "func(dst, x []float32, d Drop)", v.dropout)
+	v.kernel("finite", "func(x []float32) bool", v.finite)
+}
+
+// finite gathers the bits of x − x, which is zero or NaN.
+func (v isa) finite() {
+	x, all := get(base("x")), v.zero()
+	v.sweep(get(length("x")), func(i gp, m mask) {
+		values := v.load(at(x, i), m)
+		VORPS(v.sub(values, values), all, all)
+	})
+	nans := GP32()
+	if m := v.compare(all, unordered, all); v == avx512 {
+		KMOVW(m, nans)
+	} else {
+		VMOVMSKPS(m, nans)
+	}
+	TESTL(nans, nans)
+	SETEQ(address(ReturnIndex(0)))
 }
 
 // mapping fills dst with a function of the named slices.
