@@ -17,12 +17,13 @@ func replace(path string, write func(io.Writer) error) error {
 		return err
 	}
 	defer file.Cleanup() //nolint:errcheck // after a failure, which is the one to report
-	buffered := bufio.NewWriterSize(file, 64<<10)
+	buffered := bufio.NewWriterSize(eagerly(file.File), 64<<10)
 	if err := write(buffered); err != nil {
 		return err
 	}
 	if err := buffered.Flush(); err != nil {
 		return err
 	}
+	defer freeLater(path)()
 	return file.CloseAtomicallyReplace()
 }
