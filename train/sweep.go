@@ -89,8 +89,9 @@ func Sweep(ctx context.Context, splits data.Splits, base Recipe, axes []Axis, op
 		err = fmt.Errorf("stopped after %d of %d models: %w", len(result.Trials), len(s.trials), cmp.Or(context.Cause(ctx), err))
 	case s.best == nil:
 		err = fmt.Errorf("every model failed: %s", s.trials[0].Failure)
-	default:
-		err = j.assess(ctx, s.best, splits)
+	}
+	if s.best != nil {
+		err = cmp.Or(err, j.assess(ctx, s.best, splits))
 	}
 	if result.Trials == nil {
 		return nil, err

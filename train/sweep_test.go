@@ -82,6 +82,7 @@ func TestASweepCutShortKeepsWhatHadFinished(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Len(t, swept.Trials, 1)
 	assert.Equal(t, 10, swept.Best.History.Steps)
+	assert.Equal(t, swept.Trials[0].Accuracy, swept.Best.Validation.Accuracy(), "and evaluates it, for the report")
 }
 
 func TestSweepsThatCannotWorkAreRefused(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,11 +77,19 @@ func (r *runner) prepare(command *cobra.Command, recipe train.Recipe) (err error
 	if recipe, err = recipe.Resolve(r.splits); err != nil {
 		return err
 	}
-	f, err := nextFolder(recipe.Preset)
+	f, err := nextFolder(runName(recipe))
 	if err == nil {
 		r.folder = f
 	}
 	return err
+}
+
+// runName is a resolved recipe's preset, but layers that only borrow mlp's training are named for what they are.
+func runName(r train.Recipe) string {
+	if r.Preset == "mlp" && slices.ContainsFunc(r.Layers, func(l model.Layer) bool { return l.Kind == model.ConvKind }) {
+		return "convnet"
+	}
+	return r.Preset
 }
 
 // load reads the data while it opens the device, since a card takes a while to start.
@@ -170,23 +179,27 @@ func (r *runner) finish(result *train.Result, trials []model.Trial, runErr error
 	if err := result.Model.Save(path); err != nil {
 		return r.withAdvice(err)
 	}
+	reported := r.saveReport(result, trials)
 	if runErr != nil {
 		return fmt.Errorf("%w; the model is in %s", runErr, path)
 	}
 	r.record(doneEvent(result, r.splits, path))
+	os.Remove(r.folder.file(model.CheckpointName))
+	r.summarise(result, reported)
+	return nil
+}
 
+func (r *runner) saveReport(result *train.Result, trials []model.Trial) (saved bool) {
 	page := report.Run{Title: filepath.Base(r.folder.path), Model: result.Model, History: result.History, Trials: trials}
 	page.Evaluation, page.On, page.Rows = result.Test, "test", r.splits.Test
 	if result.Test == nil {
 		page.Evaluation, page.On, page.Rows = result.Validation, "validation", r.splits.Validation
 	}
-	reportErr := report.Save(r.folder.file(reportName), page)
-	if reportErr != nil {
-		r.note(fmt.Sprintf("the model is saved, but not its report: %v", reportErr))
+	err := report.Save(r.folder.file(reportName), page)
+	if err != nil {
+		r.note(fmt.Sprintf("the model is saved, but not its report: %v", err))
 	}
-	os.Remove(r.folder.file(model.CheckpointName))
-	r.summarise(result, reportErr == nil)
-	return nil
+	return err == nil
 }
 
 func (r *runner) withAdvice(err error) error {

@@ -125,6 +125,13 @@ func TestATableFromTrainingToAnswers(t *testing.T) {
 	assert.Equal(t, 1.0, s.last("--data t.csv --init run --steps 1 --lr 1e-6")["validation_accuracy"])
 }
 
+func TestARunIsNamedForItsLayers(t *testing.T) {
+	s := newShell(t)
+	s.ok("--layers conv:2x3,pool:7 --steps 1 --validation 10")
+	s.ok("--init runs/convnet-1 --steps 1 --validation 10")
+	assert.Equal(t, []string{"convnet-1", "convnet-2"}, s.list("runs"))
+}
+
 func TestSweepRanksAndSavesTheBest(t *testing.T) {
 	s := newShell(t)
 	events := s.events("sweep --lr 0.001,1e38,0.3 --seed 1,2 --steps 200")
