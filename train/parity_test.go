@@ -12,12 +12,13 @@ import (
 	"github.com/kiln/kiln/device/parity"
 	"github.com/kiln/kiln/device/reference"
 	"github.com/kiln/kiln/train"
+	"github.com/kiln/kiln/train/cases"
 	"github.com/kiln/kiln/train/model"
 )
 
 // A plan that is not seen as a chain is still right, only slow, so nothing else would notice.
 func TestOrdinaryModelsAreChains(t *testing.T) {
-	for _, c := range train.ParityCases() {
+	for _, c := range cases.All() {
 		plan, err := c.Build(reference.New(), 1)
 		require.NoError(t, err, c)
 		if irregular := strings.Contains(c.Name, "[dropout"); !irregular {
@@ -29,8 +30,8 @@ func TestOrdinaryModelsAreChains(t *testing.T) {
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 // randomNet draws a model, its data's shape and its training. Most are chains, and some are not.
-func randomNet(r *rand.Rand) train.NetCase {
-	c := train.NetCase{
+func randomNet(r *rand.Rand) cases.Net {
+	c := cases.Net{
 		Shape: []int{1 + r.IntN(70)}, Classes: 2 + r.IntN(pick(r, 3, 40)), Density: pick(r, 0, 0.15, 0.5),
 		Recipe: train.Recipe{
 			Layers: model.Layers{}, Steps: 2, Batch: 1 + r.IntN(pick(r, 4, 40)), InOrder: r.IntN(4) == 0,
@@ -75,7 +76,7 @@ func randomNet(r *rand.Rand) train.NetCase {
 		}
 	}
 	if len(c.Recipe.Layers) == 0 {
-		c.Models = pick(r, 1, 1+r.IntN(9))
+		c.Rates, c.Decays = pick(r, 1, 1+r.IntN(5)), 1+r.IntN(2)
 	}
 	return c
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/device/parity"
 	"github.com/kiln/kiln/mnist"
 	"github.com/kiln/kiln/train"
+	"github.com/kiln/kiln/train/cases"
 )
 
 func parityCommand(c *console) *cobra.Command {
@@ -36,18 +37,18 @@ both fused and not, and a whole run on MNIST. The error is a share of each resul
 			}
 			c.note(fmt.Sprintf("checking %s, %s, against the reference", dev.Info().ID, dev.Info().Name))
 			c.printf("%-20s %6s %10s\n", "check", "cases", "error")
-			cases, failures := 0, 0
+			checked, failures := 0, 0
 			for _, group := range groups {
-				cases, failures = cases+len(group), failures+c.checkGroup(dev, group, on.fuse)
+				checked, failures = checked+len(group), failures+c.checkGroup(dev, group, on.fuse)
 				if err := c.flush(); err != nil {
 					return err
 				}
 			}
-			c.emit(event{"event", "done", "device", dev.Info().ID, "cases", cases, "failures", failures, "ok", failures == 0})
+			c.emit(event{"event", "done", "device", dev.Info().ID, "cases", checked, "failures", failures, "ok", failures == 0})
 			if failures > 0 {
-				return fmt.Errorf("%d of %d cases do not match the reference", failures, cases)
+				return fmt.Errorf("%d of %d cases do not match the reference", failures, checked)
 			}
-			c.printf("All %d cases match the reference.\n", cases)
+			c.printf("All %d cases match the reference.\n", checked)
 			return nil
 		},
 	}
@@ -66,11 +67,11 @@ func parityGroups(quick bool, only string) (groups [][]parity.Case, err error) {
 	if quick {
 		steps = 10
 	}
-	run, err := train.ParityRun(digits, train.Recipe{Preset: "softmax", Steps: steps})
+	run, err := cases.Run(digits, train.Recipe{Preset: "softmax", Steps: steps})
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range slices.Concat(parity.Cases(), train.ParityCases(), []parity.Case{run}) {
+	for _, c := range slices.Concat(parity.Cases(), cases.All(), []parity.Case{run}) {
 		if quick && c.Heavy || !strings.Contains(c.Group, only) {
 			continue
 		}
