@@ -66,7 +66,14 @@ func (a *answers) write(input string, probabilities []float32) {
 func (a *answers) rank(probabilities []float32) []int {
 	a.order = a.order[:0]
 	if a.top <= 1 {
-		return append(a.order, slices.Index(probabilities, slices.Max(probabilities)))
+		best := 0
+		for class, p := range probabilities {
+			if p > probabilities[best] {
+				best = class
+			}
+		}
+		a.order = append(a.order, best)
+		return a.order
 	}
 	for class := range probabilities {
 		a.order = append(a.order, class)
@@ -105,7 +112,7 @@ func (a *answers) writeCSV(input string, ranked []int, probabilities []float32) 
 		}
 		_ = a.table.Write(header) // flush reports it
 	}
-	row := []string{inert(input)}
+	row := append(make([]string, 0, 3), inert(input))
 	for _, class := range ranked {
 		row = append(row, inert(a.classes[class]))
 		if a.top > 0 {

@@ -95,6 +95,7 @@ func predict(p *train.Predictor, batches iter.Seq2[read.Batch, error], out *answ
 		for i, name := range batch.Names {
 			out.write(name, probabilities[i*classes:][:classes])
 		}
+		batch.Recycle()
 		if err := out.flush(); err != nil {
 			return err
 		}

@@ -159,15 +159,8 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 
 func (s *arrays) convert(b *block, raw []byte) error {
 	if b.encoding.Pixels && s.x.Type == "u1" {
-		var scaled [256]float32
 		scale, shift := b.encoding.PixelScale()
-		for v := range scaled {
-			scaled[v] = float32(v)*scale + shift
-		}
-		features := b.features[:len(raw)]
-		for i, v := range raw {
-			features[i] = scaled[v]
-		}
+		vector.Scale(b.features, raw, scale, shift)
 		return nil
 	}
 	values, rowSize := make([]float64, s.x.Width()), s.x.RowSize()

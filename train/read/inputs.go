@@ -9,6 +9,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/kiln/kiln/train/read/internal/table"
 )
@@ -19,6 +20,20 @@ type Batch struct {
 	Names []string
 	// Rows has a row for each name, as the model reads it.
 	Rows []float32
+}
+
+var spareRows sync.Pool // of *[]float32
+
+// Recycle lets a later batch have the memory of Rows, which must not be used again. That is optional,
+// and makes a long input quicker to read.
+func (b Batch) Recycle() { spareRows.Put(&b.Rows) }
+
+// newRows gives n zeros.
+func newRows(n int) []float32 {
+	if spare, ok := spareRows.Get().(*[]float32); ok {
+		return append((*spare)[:0], make([]float32, n)...)
+	}
+	return make([]float32, n)
 }
 
 // Inputs reads things to classify for the model whose Encoding and Classes are in options: images,

@@ -71,7 +71,7 @@ func (j *job) block(size int) (*block, error) {
 	j.next += size
 	switch {
 	case !j.labelled():
-		b.features = make([]float32, size*j.encoding.Width())
+		b.features = newRows(size * j.encoding.Width())
 	case j.next > j.rows.Len():
 		return nil, errors.New("the file grew while it was being read")
 	default:
