@@ -3,6 +3,7 @@ package graph_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +11,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/cpu"
 	"github.com/kiln/kiln/device/reference"
 	. "github.com/kiln/kiln/train/graph" //nolint:revive // so that formulas read as formulas
 )
@@ -117,6 +119,24 @@ func TestResidentDataNeedsNoFeeding(t *testing.T) {
 	p.Close()
 	require.EqualError(t, p.Run(1), "the program is closed")
 	require.Error(t, p.Fetch(rows, last))
+}
+
+func TestFrozenWeightsNeverChange(t *testing.T) {
+	values := []float32{1, -2}
+	frozen, w, s := Frozen(values, 2), Zeros("w", 2), NewSession(reference.New())
+	run(t, s, nil, GradientDescent(0.5).Minimize(Sum(Square(Sub(w, frozen)))))
+	assert.Equal(t, values, valuesOf(run(t, s, nil, w)[0]))
+	require.Error(t, s.Set(frozen, floats([]float32{7, 8}, 2)))
+	require.Error(t, Assign(frozen, w).Err())
+	assert.Equal(t, []float32{1, -2}, valuesOf(run(t, s, nil, frozen)[0]))
+}
+
+func TestAFeedOfMegabytesArrivesWhole(t *testing.T) {
+	dev, err := cpu.New(cpu.Options{})
+	require.NoError(t, err)
+	defer dev.Close()
+	x, values := Placeholder("x", Open), tensor.Range(tensor.Float32, 0, 600_001).([]float32)
+	assert.True(t, slices.Equal(values, valuesOf(run(t, NewSession(dev), Feeds{x: floats(values, len(values))}, x)[0])))
 }
 
 func TestMistakesAreErrors(t *testing.T) {
