@@ -94,13 +94,23 @@ func NewPredictor(m *model.Model, options Options) (*Predictor, error) {
 // Classes names the classes, in the order of their probabilities.
 func (p *Predictor) Classes() []string { return slices.Clone(p.classes) }
 
+// Columns names the cells that [Predictor.ClassifyCells] takes, in order. A column that holds a list is
+// named once for each of its numbers. It is nil unless the model was trained on a table's features.
+func (p *Predictor) Columns() (names []string) {
+	for _, c := range p.encoding.Columns {
+		if !p.encoding.Image() {
+			names = append(names, slices.Repeat([]string{c.Name}, c.Inputs())...)
+		}
+	}
+	return names
+}
+
 // Classify gives one row's likeliest class. After the first call it allocates nothing.
 func (p *Predictor) Classify(row []float32) (Answer, error) {
 	return p.classify(func(dst []float32) error { return p.encoding.Encode(dst, row) })
 }
 
-// ClassifyCells gives the likeliest class of a table's row, from the text of the columns that the
-// model reads, in their order.
+// ClassifyCells gives the likeliest class of a table's row, from the text of its [Predictor.Columns].
 func (p *Predictor) ClassifyCells(cells []string) (Answer, error) {
 	return p.classify(func(dst []float32) error { return p.encoding.EncodeCells(dst, cells) })
 }

@@ -166,6 +166,32 @@ func TestBadRowsAreErrors(t *testing.T) {
 	require.EqualError(t, err, "the tensor is 3×2, and the model takes rows of 3")
 }
 
+func TestATablesModelNamesTheCellsThatItTakes(t *testing.T) {
+	columns := []data.Column{{Name: "id", Role: data.ID}, {Name: "age", Role: data.Number}, {Name: "place", Role: data.List, Length: 2}}
+	p := predictor(t, &model.Model{
+		Encoding: data.Encoding{Shape: []int{3}, Columns: columns}, Classes: []string{"a", "b"},
+		Weights: map[string]*tensor.Dense{"fc1.weight": weights([]float32{1, 0, 0, 0, 0, 1}, 2, 3), "fc1.bias": weights([]float32{0, 0}, 2)},
+	}, train.Options{})
+	assert.Equal(t, []string{"age", "place", "place"}, p.Columns())
+	answer, err := p.ClassifyCells([]string{"1", "9", "2"})
+	require.NoError(t, err)
+	assert.Equal(t, "b", answer.Class)
+}
+
+// Many rows of a narrow layer take a product of their own, and pixels are checked a lane at a time.
+func TestManyImagesGiveTheSameAnswersAndTheFirstBadPixel(t *testing.T) {
+	splits := fewDigits(t)
+	m := fit(t, splits, train.Recipe{Layers: layers(t, "dense:9,relu"), Steps: 20, Centre: new(true)}, train.Options{Device: open(t, "cpu", 0)}).Model
+	rows := rawPixels(splits.Train.Slice(0, 200))
+	got, want := make([]float32, 2000), make([]float32, 2000)
+	p := predictor(t, m, train.Options{})
+	require.NoError(t, p.Predict(got, rows))
+	require.NoError(t, predictor(t, m, train.Options{Device: open(t, "reference", 0)}).Predict(want, rows))
+	assert.InDeltaSlice(t, want, got, 1e-5)
+	rows[784*150+6] = float32(math.Inf(-1))
+	assert.EqualError(t, p.Predict(got, rows), "row 151: value 7 is infinite")
+}
+
 func TestManyRowsGiveTheSameAnswersAndTheFirstBadRow(t *testing.T) {
 	m := fit(t, clusters(t, 40, 1, 1, 1, 1), train.Recipe{Steps: 5}, train.Options{}).Model
 	p, rows := predictor(t, m, train.Options{Device: open(t, "cpu", 3)}), make([]float32, 2777)
