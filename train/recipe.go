@@ -166,13 +166,14 @@ func (r Recipe) idle(number string) bool {
 }
 
 // settings lists, for people, those of a resolved recipe's settings that have an effect.
-func (r Recipe) settings() []model.Setting {
-	list := []model.Setting{{Name: "model", Value: r.Preset}}
+func (r Recipe) settings() (list []model.Setting) {
 	add := func(matters bool, name string, value any) {
 		if matters {
 			list = append(list, model.Setting{Name: name, Value: fmt.Sprint(value)})
 		}
 	}
+	usual := presets[r.Preset].Layers // with other layers, the preset's name would mislead
+	add(usual == nil || slices.Equal(usual, r.Layers), "model", r.Preset)
 	add(r.Loss != Softmax, "loss", r.Loss)
 	add(true, "optimizer", r.Optimizer)
 	add(r.Schedule != Constant, "schedule", r.Schedule)

@@ -21,8 +21,9 @@ func evalCommand(c *console) *cobra.Command {
 		Short: "Score a model: accuracy, a per-class table and the confusion matrix",
 		Long: `Score a model on labelled data: on its test part if it has one, and otherwise on all of it.
 MODEL is a run's folder or its model.safetensors.`,
-		Example: "  train eval runs/softmax-1\n  train eval runs/softmax-2 --data holdout.csv --json",
-		Args:    arguments,
+		Example:     "  train eval runs/softmax-1\n  train eval runs/softmax-2 --data holdout.csv --json",
+		Args:        arguments,
+		Annotations: map[string]string{forgotten: "data"},
 		RunE: func(command *cobra.Command, args []string) error {
 			m, err := model.Load(args[0])
 			if err != nil {

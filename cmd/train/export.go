@@ -18,8 +18,9 @@ func exportCommand(c *console) *cobra.Command {
 		Short: "Write a model as ONNX",
 		Long: `Write a model as ONNX. The graph takes any number of float32 rows, as raw features or as pixels from
 0 to 255 in N×C×H×W order, and its first output is their probabilities.`,
-		Example: "  train export runs/cnn-1 --onnx digits.onnx",
-		Args:    arguments,
+		Example:     "  train export runs/cnn-1 --onnx digits.onnx",
+		Args:        arguments,
+		Annotations: map[string]string{forgotten: "onnx"},
 		RunE: func(_ *cobra.Command, args []string) error {
 			if path == "" {
 				return usageErrorf("name the file to write with --onnx")

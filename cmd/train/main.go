@@ -99,6 +99,9 @@ func describeVersion() string {
 	return fmt.Sprintf("%s (%s, %s)", text, backEnds, info.GoVersion)
 }
 
+// forgotten annotates a command with the flag whose value a stray argument most likely is.
+const forgotten = "forgotten"
+
 // arguments demands the arguments that a command's Use line names; a last one may end in "...".
 func arguments(command *cobra.Command, args []string) error {
 	names := strings.Fields(command.Use)[1:]
@@ -109,6 +112,8 @@ func arguments(command *cobra.Command, args []string) error {
 		return nil
 	case args[len(names)] == "true" || args[len(names)] == "false":
 		return fmt.Errorf("unexpected argument %q: a switch takes its value after an equals sign, as in --shuffle=false", args[len(names)])
+	case command.Annotations[forgotten] != "":
+		return fmt.Errorf("unexpected argument %q: write --%s %[1]q", args[len(names)], command.Annotations[forgotten])
 	case command.HasParent():
 		return fmt.Errorf("unexpected argument %q", args[len(names)])
 	}

@@ -120,6 +120,9 @@ func (r *runner) load(ctx context.Context, like *model.Model) error {
 		return err
 	}
 	r.note(strings.TrimSpace(read.Describe(r.splits)))
+	if like == nil && r.source.Label == "" && r.splits.Train.Encoding.Names() != nil {
+		r.note("  to predict another column, name it with --label")
+	}
 	return nil
 }
 

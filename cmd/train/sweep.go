@@ -19,8 +19,9 @@ func sweepCommand(c *console) *cobra.Command {
 		Short: "Train many models and keep the best",
 		Long: `Train a model for every combination of the numeric flags' values, rank them by validation accuracy,
 and save the best. Linear models that differ only in --lr and --weight-decay train as one.`,
-		Example: "  train sweep --lr 0.03,0.1,0.3,1 --weight-decay 0,1e-5,1e-4\n  train sweep --model mlp --batch 50,200 --seed 1,2,3",
-		Args:    arguments,
+		Example:     "  train sweep --lr 0.03,0.1,0.3,1 --weight-decay 0,1e-5,1e-4\n  train sweep --model mlp --batch 50,200 --seed 1,2,3",
+		Args:        arguments,
+		Annotations: map[string]string{forgotten: "data"},
 		RunE: func(command *cobra.Command, _ []string) error {
 			base, axes, err := recipe.build(command)
 			if err != nil {

@@ -63,6 +63,8 @@ func TestMistakesGetOneLineAndLeaveNothing(t *testing.T) {
 		"predict model":                "INPUT is missing",
 		"predict model x --csv --json": "not both",
 		"export model":                 "--onnx",
+		"export model m.onnx":          `write --onnx "m.onnx"`,
+		"eval model t.csv":             `write --data "t.csv"`,
 		"devices all":                  "unexpected argument",
 		"parity --only nothing":        "no check has",
 	} {
@@ -75,6 +77,7 @@ func TestMistakesGetOneLineAndLeaveNothing(t *testing.T) {
 		"--out file/run":      "cannot create the run's folder",
 		"--out file":          "cannot write to the run's folder",
 		"--init file":         "not a safetensors file",
+		"eval .":              "is a folder without a run's model.safetensors",
 		"eval missing":        "no such file",
 		"resume runs/never-1": "no checkpoint yet",
 	} {
@@ -87,7 +90,7 @@ func TestAFolderThatHoldsARunIsRefused(t *testing.T) {
 	s := newShell(t)
 	s.write("t.csv", flowers(30))
 	s.write("mine/notes.txt", "keep me")
-	s.ok("--data t.csv --out mine")
+	assert.Contains(t, s.ok("--data t.csv --out mine").stderr, "name it with --label")
 	saved := s.read("mine/model.safetensors")
 	s.fails("--data t.csv --seed 2 --out mine", 1, "already holds a run")
 	assert.Equal(t, saved, s.read("mine/model.safetensors"))
@@ -128,7 +131,7 @@ func TestATableFromTrainingToAnswers(t *testing.T) {
 func TestARunIsNamedForItsLayers(t *testing.T) {
 	s := newShell(t)
 	s.ok("--layers conv:2x3,pool:7 --steps 1 --validation 10")
-	s.ok("--init runs/convnet-1 --steps 1 --validation 10")
+	assert.NotContains(t, s.ok("--init runs/convnet-1 --steps 1 --validation 10").stderr, "mlp")
 	assert.Equal(t, []string{"convnet-1", "convnet-2"}, s.list("runs"))
 }
 

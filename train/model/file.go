@@ -91,10 +91,13 @@ func (u *Unfinished) Save(path string) error { return atomicfile.Save(path, u.wr
 // load decodes the file at path, or the one of the given name if path is a folder.
 func load[T any](path, name string, decode func([]byte) (T, error)) (result T, err error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		checkpoint := filepath.Join(path, CheckpointName)
-		path = filepath.Join(path, name)
-		if !exists(path) && exists(checkpoint) {
+		folder, checkpoint := path, filepath.Join(path, CheckpointName)
+		switch path = filepath.Join(path, name); {
+		case exists(path):
+		case exists(checkpoint):
 			return result, fmt.Errorf("the run has not finished: resume it, or name %s to use it as it stands", checkpoint)
+		default:
+			return result, fmt.Errorf("%s is a folder without a run's %s: %w", folder, name, os.ErrNotExist)
 		}
 	}
 	file, err := readFile(path)

@@ -66,10 +66,13 @@ func pack(w io.Writer, all map[string]*tensor.Dense, metadata map[string]string)
 // unpack reads a safetensors file, whose bytes the tensors may share. If Kiln wrote it, its version and checksum must be right.
 func unpack(file []byte) (all map[string]*tensor.Dense, metadata map[string]string, err error) {
 	_, header, err := safetensors.ReadMetadata(file)
-	if err != nil && bytes.HasPrefix(file, []byte("PK\x03\x04")) {
+	switch {
+	case err == nil:
+	case bytes.HasPrefix(file, []byte("PK\x03\x04")):
 		return nil, nil, errors.New("it is a zip archive, as torch.save writes: save the state_dict with safetensors.torch.save_file")
-	}
-	if err != nil {
+	case len(file) > 8 && file[8] != '{': // where the header starts
+		return nil, nil, errors.New("it is not a safetensors file, so it holds no model")
+	default:
 		return nil, nil, fmt.Errorf("it is not a safetensors file, or it is cut off or damaged (%w)", err)
 	}
 	metadata = header.Metadata()

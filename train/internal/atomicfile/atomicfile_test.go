@@ -34,3 +34,11 @@ func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
 		require.Len(t, left, 1)
 	}
 }
+
+func TestErrorsNameOnlyTheFileThatWasAskedFor(t *testing.T) {
+	folder, nothing := t.TempDir(), func(io.Writer) error { return nil }
+	require.ErrorContains(t, atomicfile.Save(folder, nothing), "it is a folder")
+	err := atomicfile.Save(filepath.Join(folder, "missing", "file"), nothing)
+	require.ErrorIs(t, err, os.ErrNotExist)
+	require.NotContains(t, err.Error(), ".file")
+}

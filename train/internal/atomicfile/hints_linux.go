@@ -43,5 +43,5 @@ func freeLater(path string) func() {
 	if err != nil {
 		return func() {}
 	}
-	return func() { go unix.Close(fd) } //nolint:errcheck // nothing was written through it
+	return func() { go unix.Close(fd) }
 }
