@@ -12,6 +12,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/read/idx"
 )
@@ -84,7 +85,7 @@ func unzip(name string) ([]byte, error) {
 	for _, n := range array.Shape {
 		size *= n
 	}
-	values := make([]byte, size)
+	values := pages.Make[byte](size)
 	if _, err := io.ReadFull(array, values); err != nil {
 		return nil, fmt.Errorf("embedded %s: %w", name, err)
 	}

@@ -4,7 +4,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device/cpu/vector"
-	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/train/internal/parallel"
 	"github.com/kiln/kiln/train/model"
 )
@@ -35,7 +35,7 @@ func layoutsOf(stages model.Stages, models int) (layouts []layout) {
 
 // toDevice gives every model the same values.
 func (l layout) toDevice(values []float32) []float32 {
-	out := memory.Large[float32](len(values) * l.models)
+	out := pages.Make[float32](len(values) * l.models)
 	for member := range l.models {
 		l.eachBlock(values, out, member, func(inModel, onDevice vector.Matrix, outputs, inputs int) {
 			vector.Transpose(onDevice, inModel, outputs, inputs)
@@ -46,7 +46,7 @@ func (l layout) toDevice(values []float32) []float32 {
 
 // fromDevice takes out one model's values.
 func (l layout) fromDevice(values []float32, member int) *tensor.Dense {
-	out := memory.Large[float32](len(values) / l.models)
+	out := pages.Make[float32](len(values) / l.models)
 	l.eachBlock(out, values, member, func(inModel, onDevice vector.Matrix, outputs, inputs int) {
 		vector.Transpose(inModel, onDevice, inputs, outputs)
 	})

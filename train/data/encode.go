@@ -123,6 +123,8 @@ func encodePlain[T float32 | float64](e *Encoding, dst []float32, values []T) er
 	}
 	if floats, ok := any(values).([]float32); ok && e.Mean == nil {
 		copy(dst, floats)
+	} else if doubles, ok := any(values).([]float64); ok && e.Mean != nil {
+		vector.Standardise(dst, doubles, e.Mean, e.Deviation)
 	} else {
 		for i, v := range values {
 			dst[i] = e.standard(i, float64(v))
@@ -145,14 +147,13 @@ func (e *Encoding) encodeColumns(dst []float32, encoded bool, value func(c *Colu
 	if len(dst) != e.Width() {
 		return wrongRoom(len(dst), e.Width())
 	}
+	clear(dst)
 	input, feature := 0, 0
 	for i := range e.Columns {
 		c := &e.Columns[i]
-		out, count := dst[feature:][:c.Width()], c.Inputs()
+		width, count, category := c.Width(), c.Inputs(), c.Role == Category && !encoded
 		if encoded {
-			count = len(out)
-		} else if count < len(out) {
-			clear(out)
+			count = width
 		}
 		missing := false
 		for j := range count {
@@ -160,22 +161,22 @@ func (e *Encoding) encodeColumns(dst []float32, encoded bool, value func(c *Colu
 			switch {
 			case err != nil:
 				return err
-			case c.Role == Category && !encoded:
-				if out[0] = 0; v >= 0 && v < float64(len(out)) {
-					out[int(v)] = 1
+			case category:
+				if v >= 0 && v < float64(width) {
+					dst[feature+int(v)] = 1
 				}
-			case c.Role == Number && math.IsNaN(v):
-				out[j], missing = 0, true
+			case math.IsNaN(v) && c.Role == Number:
+				missing = true
 			default:
-				if out[j] = e.standard(feature+j, v); !finite(out[j]) {
+				if dst[feature+j] = e.standard(feature+j, v); !finite(dst[feature+j]) {
 					return fmt.Errorf("column %q is %s", c.Name, flaw(v))
 				}
 			}
 		}
 		if missing && c.Marked {
-			out[1] = 1
+			dst[feature+1] = 1
 		}
-		input, feature = input+count, feature+len(out)
+		input, feature = input+count, feature+width
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/internal/picture"
 )
 
@@ -113,31 +114,14 @@ func (e *Encoding) featureKinds() (marked, indicator []bool) {
 // sums adds up each feature's distance from origin, and its square.
 func (d *Dataset) sums(origin []float64) (sums, squares []float64) {
 	width := len(origin)
-	var partial [pieces][][2]float64
+	var partSums, partSquares [pieces][]float64
 	inPieces(d.Len(), width, func(piece, from, to int) {
-		total := make([][2]float64, width)
-		row := func(i int) []float32 { return d.Features[i*width:][:len(origin)] }
-		for ; from+4 <= to; from += 4 { // four rows for each load and store of the totals
-			first, second, third, fourth := row(from), row(from+1), row(from+2), row(from+3)
-			for i, o := range origin {
-				a, b, c, d := float64(first[i])-o, float64(second[i])-o, float64(third[i])-o, float64(fourth[i])-o
-				total[i][0] += (a + b) + (c + d)
-				total[i][1] += (a*a + b*b) + (c*c + d*d)
-			}
-		}
-		for ; from < to; from++ {
-			for i, v := range row(from) {
-				a := float64(v) - origin[i]
-				total[i][0] += a
-				total[i][1] += a * a
-			}
-		}
-		partial[piece] = total
+		partSums[piece], partSquares[piece] = vector.Sums(d.Features[from*width:to*width], origin)
 	})
 	sums, squares = make([]float64, width), make([]float64, width)
-	for _, total := range partial {
-		for i, t := range total {
-			sums[i], squares[i] = sums[i]+t[0], squares[i]+t[1]
+	for piece := range pieces {
+		for i := range partSums[piece] {
+			sums[i], squares[i] = sums[i]+partSums[piece][i], squares[i]+partSquares[piece][i]
 		}
 	}
 	return sums, squares
@@ -163,14 +147,13 @@ func (d *Dataset) rescale(e Encoding) {
 	inPieces(d.Len(), width, func(_, from, to int) {
 		for ; from < to; from++ {
 			row := d.Features[from*width:][:width]
-			shift, scale := shift[:len(row)], scale[:len(row)]
-			for i, v := range row {
-				row[i] = float32((float64(v) - shift[i]) * scale[i])
-			}
+			vector.Rescale(row, shift, scale)
 			for _, i := range gaps {
-				if row[i+1] != 0 {
-					row[i] = 0
+				bits := math.Float32bits(row[i]) // an integer is chosen without a branch, which gaps would mislead
+				if math.Float32bits(row[i+1]) != 0 {
+					bits = 0
 				}
+				row[i] = math.Float32frombits(bits)
 			}
 		}
 	})
@@ -183,16 +166,24 @@ const pieces = 16
 func inPieces(rows, width int, work func(piece, from, to int)) {
 	n := min(pieces, rows/256+1, rows*width>>18+1)
 	var group sync.WaitGroup
-	for piece := range n {
+	for piece := 1; piece < n; piece++ {
 		group.Go(func() { work(piece, piece*rows/n, (piece+1)*rows/n) })
 	}
+	work(0, 0, rows/n)
 	group.Wait()
 }
 
 // white tells from the first few million values how images of floats are scaled.
 func white(values []float32) float64 {
-	values = values[:min(len(values), 1<<22)]
-	switch low, high := slices.Min(values), slices.Max(values); {
+	low, high := values[0], values[0]
+	for _, v := range values[:min(len(values), 1<<22)] {
+		if v < low { // branches are far quicker than min and max, which must look for NaN
+			low = v
+		} else if v > high {
+			high = v
+		}
+	}
+	switch {
 	case low >= 0 && high <= 1:
 		return 1
 	case low >= 0 && high > 127 && high <= 255:

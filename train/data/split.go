@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/device/random"
 	"github.com/kiln/kiln/train/internal/memory"
 )
@@ -76,14 +77,9 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 		return nil, nil, err
 	}
 
-	quotas, seen := share(held, counts), make([]uint32, len(counts))
-	chosen := make([]bool, d.Len())
-	for row, class := range d.Labels {
-		chosen[row] = int(random.Draw(0, int64(class)).Permute(seen[class], uint32(counts[class]))) < quotas[class]
-		seen[class]++
-	}
-	moveToEnd(d.raw(), chosen, held)
-	moveToEnd(device.Bytes(d.Labels), chosen, held)
+	places := d.splitPlaces(counts, held)
+	arrange(d.raw(), places, held)
+	arrange(device.Bytes(d.Labels), places, held)
 	return d.Slice(0, d.Len()-held), d.Slice(d.Len()-held, d.Len()), nil
 }
 
@@ -128,16 +124,52 @@ func share(held int, counts []int) []int {
 	return quotas
 }
 
-// moveToEnd needs spare memory for the chosen rows only.
-func moveToEnd(raw []byte, chosen []bool, held int) {
-	size, kept := len(raw)/len(chosen), raw[:0]
-	aside := memory.Large[byte](held * size)[:0]
-	for row, moves := range chosen {
-		if moves {
-			aside = append(aside, raw[row*size:][:size]...)
+// splitPlaces chooses the validation rows, and gives each row its place once those come last.
+func (d *Dataset) splitPlaces(counts []int, held int) []int32 {
+	places, quotas, seen := make([]int32, d.Len()), share(held, counts), make([]int32, len(counts))
+	for row, class := range d.Labels {
+		places[row] = seen[class]
+		seen[class]++
+	}
+	inPieces(d.Len(), 16, func(_, from, to int) { // to a rank within the class, drawn at random
+		for row := from; row < to; row++ {
+			class := d.Labels[row]
+			places[row] = int32(random.Draw(0, int64(class)).Permute(uint32(places[row]), uint32(counts[class])))
+		}
+	})
+	kept, aside := int32(0), int32(d.Len()-held)
+	for row, class := range d.Labels {
+		if int(places[row]) < quotas[class] {
+			places[row], aside = aside, aside+1
 		} else {
-			kept = append(kept, raw[row*size:][:size]...)
+			places[row], kept = kept, kept+1
 		}
 	}
-	copy(raw[len(kept):], aside)
+	return places
+}
+
+// arrange moves rows to their split places, with spare memory for the held ones only. It goes in waves
+// of rows whose places earlier waves have emptied, so that the rows of a wave can move at once.
+func arrange(raw []byte, places []int32, held int) {
+	size, kept := len(raw)/len(places), len(places)-held
+	aside := pages.Make[byte](held * size)
+	for start, end := 0, 1; start < len(places); start, end = end, end+1 {
+		for end < len(places) && (int(places[end]) < start || int(places[end]) >= kept) {
+			end++
+		}
+		inPieces(end-start, size/4, func(_, from, to int) {
+			for row, stop := start+from, start+to; row < stop; {
+				first, place := row, int(places[row])
+				for row++; row < stop && int(places[row]) == place+row-first && int(places[row]) != kept; {
+					row++
+				}
+				if rows := raw[first*size : row*size]; place < kept {
+					copy(raw[place*size:], rows)
+				} else {
+					copy(aside[(place-kept)*size:], rows)
+				}
+			}
+		})
+	}
+	inPieces(held, size/4, func(_, from, to int) { copy(raw[(kept+from)*size:], aside[from*size:to*size]) })
 }

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -47,6 +48,21 @@ func TestSplitIsStratifiedStableAndLosesNothing(t *testing.T) {
 				require.InDelta(t, float64(want*counts[class])/float64(len(labels)), held, 1)
 			}
 		}
+	}
+}
+
+func TestLargeRowsMoveWhole(t *testing.T) {
+	const rows, side = 6000, 48 // enough for the last waves to be shared among cores
+	pixels, labels := make([]byte, 0, rows*side*side), make([]int, rows)
+	for row := range rows {
+		pixels, labels[row] = append(pixels, bytes.Repeat([]byte{byte(row % 251)}, side*side)...), row%251
+	}
+	d, err := FromPixels(pixels, labels, side, side, 1)
+	require.NoError(t, err)
+	_, _, err = d.Split(Holdout{Fraction: 0.3})
+	require.NoError(t, err)
+	for row, label := range d.Labels {
+		require.Equal(t, side*side, bytes.Count(d.Slice(row, row+1).Pixels, []byte{byte(label)}), "row %d", row)
 	}
 }
 

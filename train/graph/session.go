@@ -12,7 +12,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device"
-	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/device/pages"
 )
 
 // maxPrograms bounds the memory of a session that is fed ever new shapes.
@@ -131,7 +131,7 @@ func (s *Session) Read(n *Node) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	contents := memory.Large[byte](buffer.Size())
+	contents := pages.Make[byte](buffer.Size())
 	return contents, s.dev.Read(contents, buffer)
 }
 

@@ -19,6 +19,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/train/internal/memory"
 	"github.com/kiln/kiln/train/internal/parallel"
 	"github.com/kiln/kiln/train/internal/tensors"
@@ -40,7 +41,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	contents := memory.Large[byte](int(info.Size()))
+	contents := pages.Make[byte](int(info.Size()))
 	return contents, parallel.Try(len(contents), 1, func(from, to int) error {
 		_, err := file.ReadAt(contents[from:to], int64(from))
 		return err

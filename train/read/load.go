@@ -6,9 +6,11 @@ import (
 	"iter"
 	"math"
 	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/memory"
 	"github.com/kiln/kiln/train/read/internal/table"
@@ -175,12 +177,12 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 		}
 	}()
 	if d.Labels, j.rows = make([]int32, count), d; j.encoding.Pixels {
-		d.Pixels = memory.Large[byte](count * width)
+		d.Pixels = pages.Make[byte](count * width)
 	} else {
-		d.Features = memory.Large[float32](count * width)
+		d.Features = pages.Make[float32](count * width)
 	}
 
-	classes, kept, sweeps := map[string]int32{}, 0, 0
+	classes, kept, swept := map[string]int32{}, 0, allocated()
 	var bad []string
 	for b, err := range inOrder(r.ctx, from.blocks(j), func(b *block) error { return b.fill() }) {
 		if err != nil {
@@ -195,7 +197,7 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 				if len(classes) == data.MaxClasses {
 					return nil, fmt.Errorf("%s has more than the limit of %d classes", from, data.MaxClasses)
 				}
-				class, label = int32(len(classes)), strings.Clone(label)
+				class = int32(len(classes))
 				classes[label], d.Classes = class, append(d.Classes, label)
 			}
 			if kept != b.first+row {
@@ -212,9 +214,9 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 			r.progress("reading "+from.String(), done, int64(count))
 		}
 		// Left alone, the collector would let garbage grow as large as the rows themselves.
-		if due := int(done * min(size>>24, 32) / int64(count)); due > sweeps && size > 1<<26 {
-			sweeps = due
+		if allocated()-swept > max(size/16, 1<<25) {
 			runtime.GC()
+			swept = allocated()
 		}
 	}
 
@@ -230,6 +232,13 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 	d = d.Slice(0, kept)
 	d.SortClasses()
 	return d, nil
+}
+
+// allocated counts the bytes that the program has ever taken from the heap.
+func allocated() int64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
 }
 
 func heldSize(rows int64, width int, pixels bool) int64 {

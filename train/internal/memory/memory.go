@@ -5,8 +5,6 @@ package memory
 import (
 	"fmt"
 	"runtime/debug"
-
-	"github.com/kiln/kiln/device"
 )
 
 // Check returns an error that gives both sizes if need bytes are more than is available. A few
@@ -32,14 +30,4 @@ func Format(bytes int64) string {
 		size, units = size/1000, units[1:]
 	}
 	return fmt.Sprintf("%.1f %cB", size, units[0])
-}
-
-// Large makes a slice that is about to be filled. Where the system can, it is backed by huge pages,
-// which are several times quicker to touch for the first time.
-func Large[T byte | float32](n int) []T {
-	values := make([]T, n)
-	if raw := device.Bytes(values); len(raw) >= 4<<20 {
-		preferHugePages(raw)
-	}
-	return values
 }

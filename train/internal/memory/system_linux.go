@@ -7,8 +7,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // Available is the number of bytes that the process can still take: the least that the machine,
@@ -58,8 +56,4 @@ func available(root fs.FS) int64 {
 		}
 	}
 	return max(least, 0)
-}
-
-func preferHugePages(raw []byte) {
-	_ = unix.Madvise(raw, unix.MADV_HUGEPAGE) // only a hint
 }

@@ -15,5 +15,3 @@ func Available() int64 {
 	}
 	return math.MaxInt64
 }
-
-func preferHugePages([]byte) {}
