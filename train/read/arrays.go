@@ -1,17 +1,14 @@
 package read
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/data"
-	"github.com/kiln/kiln/train/internal/cell"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/array"
 )
@@ -29,6 +26,9 @@ const headValues = 1 << 13
 func (s *arrays) String() string      { return s.x.Name }
 func (s *arrays) photos() bool        { return false }
 func (s *arrays) count() (int, error) { return s.x.Len(), nil }
+
+// floats reports whether float32 holds the array's values exactly, as they are.
+func (s *arrays) floats() bool { return s.x.Type == "f4" || s.x.Type == "f2" }
 
 func head(a *array.Array) ([]float64, error) {
 	if a.Strings() {
@@ -58,7 +58,7 @@ func (s *arrays) encodings() ([]data.Encoding, error) {
 		pixels.Shape = layout.Square(width)
 	}
 	// A Mean asks for standardising, which images otherwise go without.
-	if floats.Image() && whole || !floats.Image() && s.x.Type != "f4" {
+	if floats.Image() && whole || !floats.Image() && !s.floats() {
 		floats.Mean, floats.Deviation = make([]float64, width), slices.Repeat([]float64{1}, width)
 		for i := 0; i < width && !floats.Image(); i++ {
 			floats.Mean[i] = origin(values[i])
@@ -100,51 +100,48 @@ func (s *arrays) match(j *job) (planar bool, err error) {
 	return planar && e.Image(), err
 }
 
-var rawBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 	return generate(func(emit func(*block) bool) error {
 		planar, err := s.match(j)
 		if err != nil {
 			return err
 		}
-		readNames, err := s.names(j)
+		claimNames, err := s.namer(j)
 		if err != nil {
 			return err
 		}
 		x, reader, e := s.x, s.x.Reader(), &j.encoding
+		unscaled := j.rescale == 0 && !e.Pixels && e.Mean == nil && s.floats()
 		// Where the file has the rows as they are held, they are read straight into place.
-		direct := j.labelled() && j.rescale == 0 && (e.Pixels && x.Type == "u1" || !e.Pixels && x.Type == "f4" && e.Mean == nil)
-		size := min(1<<21/max(x.RowSize(), 4*x.Width())+1, 1<<14)
-		if direct {
-			size = min(8<<20/x.RowSize()+1, 1<<14)
-		}
+		direct := unscaled && x.Type == "f4" || j.labelled() && j.rescale == 0 && e.Pixels && x.Type == "u1"
+		size := s.blockRows(j)
 		for first := 0; first < x.Len(); first += size {
 			b, err := j.block(min(size, x.Len()-first))
 			if err != nil {
 				return err
 			}
 			raw, buffer := b.pixels, (*[]byte)(nil)
-			if direct && !e.Pixels {
+			if !direct {
+				buffer = borrow(b.size * x.RowSize())
+				raw = *buffer
+			} else if !e.Pixels {
 				raw = device.Bytes(b.features)
-			} else if !direct {
-				buffer = rawBuffers.Get().(*[]byte)
-				*buffer = slices.Grow((*buffer)[:0], b.size*x.RowSize())
-				raw = (*buffer)[:b.size*x.RowSize()]
 			}
-			if err := reader.Read(raw); err != nil {
-				return err
-			}
-			if err := readNames(b); err != nil {
-				return err
-			}
+			finishRows, finishNames := reader.Claim(raw), claimNames(b)
 			b.fill = func() error {
+				if !direct {
+					defer buffers.Put(buffer)
+				}
+				if err := cmp.Or(finishRows(), finishNames()); err != nil {
+					return err
+				}
 				if planar {
 					layout.Interleave(raw, e.Shape, b.size)
 				}
-				if !direct {
-					defer rawBuffers.Put(buffer)
-				} else if vector.Finite(b.features) {
+				if unscaled && !direct {
+					vector.Halves(b.features, layout.View[uint16](raw))
+				}
+				if (direct || unscaled) && vector.Finite(b.features) {
 					return nil
 				}
 				return s.convert(b, raw)
@@ -155,6 +152,18 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 		}
 		return nil
 	})
+}
+
+// blockRows fills a huge page or two of a data set, so that two cores seldom wait for the same one.
+func (s *arrays) blockRows(j *job) int {
+	bytes, rowSize := 2<<20, max(s.x.RowSize(), 4*s.x.Width())
+	if j.labelled() {
+		bytes, rowSize = 4<<20, max(s.x.RowSize(), int(heldSize(1, s.x.Width(), j.encoding.Pixels)))
+	}
+	if s.y != nil {
+		rowSize = max(rowSize, s.y.RowSize(), 8*s.y.Width())
+	}
+	return min(bytes/rowSize+1, 1<<14)
 }
 
 func (s *arrays) convert(b *block, raw []byte) error {
@@ -171,67 +180,4 @@ func (s *arrays) convert(b *block, raw []byte) error {
 		}
 	}
 	return nil
-}
-
-// names gives a function that sets the names of each block in turn.
-func (s *arrays) names(j *job) (func(*block) error, error) {
-	lines := s.lines
-	if len(lines) == s.x.Len()+1 {
-		s.note("%s: the first line of its labels, %q, is taken for a header", s, lines[0])
-		lines = lines[1:]
-	}
-	switch {
-	case !j.labelled():
-		return func(b *block) error {
-			for row := range b.names {
-				b.names[row] = strconv.Itoa(b.first + row + 1)
-			}
-			return nil
-		}, nil
-	case s.y == nil && lines == nil:
-		return nil, unlabelledError{usage("%s has no labels: give their file with --labels, or for a test set --test-labels", s)}
-	case s.y == nil && len(lines) != s.x.Len():
-		return nil, fmt.Errorf("%s has %d rows, but its file of labels has not as many lines", s, s.x.Len())
-	case s.y == nil:
-		return func(b *block) error {
-			for row := range b.names {
-				b.names[row] = cell.Name(strings.Trim(lines[b.first+row], ` "`), '.')
-			}
-			return nil
-		}, nil
-	case s.y.Len() != s.x.Len():
-		return nil, fmt.Errorf("%s has %d rows, but %s has %d labels", s, s.x.Len(), s.y.Name, s.y.Len())
-	case s.y.Strings() && s.y.Width() > 1:
-		return nil, fmt.Errorf("%s has %d strings for each row, where labels have one", s.y.Name, s.y.Width())
-	}
-	return labelReader(s.y), nil
-}
-
-func labelReader(y *array.Array) func(*block) error {
-	reader, values, rowSize := y.Reader(), make([]float64, y.Width()), y.RowSize()
-	most := max(1<<20/rowSize, 1)
-	buffer := make([]byte, min(most, y.Len())*rowSize)
-	return func(b *block) error {
-		for row := range b.names {
-			if row%most == 0 {
-				if err := reader.Read(buffer[:min(most, b.size-row)*rowSize]); err != nil {
-					return err
-				}
-			}
-			raw := buffer[row%most*rowSize:][:rowSize]
-			if y.Strings() {
-				b.names[row] = cell.Name(y.Text(raw), '.')
-				continue
-			}
-			y.Numbers(values, raw)
-			label, err := layout.Label(values)
-			if err != nil {
-				return fmt.Errorf("%s, row %d: %w", y.Name, b.first+row+1, err)
-			}
-			if b.names[row] = cell.Format(label); y.Type == "b1" && len(values) == 1 {
-				b.names[row] = cell.Name(strconv.FormatBool(label != 0), '.')
-			}
-		}
-		return nil
-	}
 }

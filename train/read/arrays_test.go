@@ -132,6 +132,23 @@ func TestBrokenArraysNameTheCause(t *testing.T) {
 	}
 }
 
+func TestAChecksumSpansAllTheBlocks(t *testing.T) {
+	const rows = 40_000
+	values := make([]float32, 3*rows)
+	for i := range values {
+		values[i] = float32(i)
+	}
+	for _, order := range []string{"<f4", "<f4F"} {
+		arrays := files{"x": npy(order, little(values), rows, 3), "y": npy("|u1", strings.Repeat("ab", rows/2), rows)}
+		stored := npz(zip.Store, arrays)
+		files{"stored": stored, "deflated": npz(zip.Deflate, arrays), "damaged": strings.Replace(stored, little(float32(60_001)), little(float32(1)), 1)}.write(t)
+		want, _ := load(t, "stored", Options{})
+		got, _ := load(t, "deflated", Options{})
+		assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint())
+		require.EqualError(t, failure(t, "damaged", Options{}), "damaged[x] is damaged: its checksum is wrong")
+	}
+}
+
 func TestIDXFolders(t *testing.T) {
 	images, labels := idxFile("abcdefghijkl", 2, 2, 3), idxFile("\x01\x05", 2)
 	files{

@@ -43,37 +43,6 @@ func Square(width int) []int {
 	return []int{side, side, 1}
 }
 
-// Interleave reorders rows in place, from channel, row, column to the order of shape.
-func Interleave(raw []byte, shape []int, rows int) {
-	if len(raw) == 0 {
-		return
-	}
-	area, channels := shape[0]*shape[1], shape[2]
-	planes := make([]byte, len(raw)/rows)
-	for row := range slices.Chunk(raw, len(planes)) {
-		copy(planes, row)
-		Transpose(row, planes, channels, area)
-	}
-}
-
-// Transpose writes to dst the transpose of src, a matrix whose elements may have any size.
-func Transpose(dst, src []byte, rows, columns int) {
-	size := len(src) / (rows * columns)
-	for row := range rows {
-		for column := range columns {
-			to, from := (column*rows+row)*size, (row*columns+column)*size
-			switch size {
-			case 1:
-				dst[to] = src[from]
-			case 4:
-				*(*[4]byte)(dst[to:]) = [4]byte(src[from:])
-			default:
-				copy(dst[to:to+size], src[from:])
-			}
-		}
-	}
-}
-
 // Label reads a row of a labels array: a single number, or a one-hot row, which gives its index.
 func Label(row []float64) (float64, error) {
 	if len(row) == 1 {

@@ -1,4 +1,4 @@
-// Package array reads the rows of NumPy and IDX arrays in order, a few at a time.
+// Package array reads the rows of NumPy and IDX arrays, a few at a time.
 package array
 
 import (
@@ -7,16 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
 
-	"github.com/x448/float16"
-
+	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/data"
+	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/memory"
 )
 
@@ -32,7 +31,10 @@ type Array struct {
 
 	itemSize int
 	swapped  bool // the file's byte order is not the processor's
-	// open gives the values from the start. For Fortran's order, random is set too.
+	fortran  bool
+	surplus  bool    // the file is known to go on after the values
+	crc      *uint32 // of the values, if the file has one
+	// The values are read through random if that is set, as it must be for Fortran's order, and else through open.
 	open   func() (io.Reader, error)
 	random func() (io.ReaderAt, error)
 }
@@ -94,6 +96,8 @@ func (a *Array) Width() int {
 // RowSize is the number of bytes in a row.
 func (a *Array) RowSize() int { return a.Width() * a.itemSize }
 
+func (a *Array) size() int64 { return int64(a.Len()) * int64(a.RowSize()) }
+
 // Strings reports whether the array holds text.
 func (a *Array) Strings() bool { return a.Type[0] == 'S' || a.Type[0] == 'U' }
 
@@ -102,7 +106,7 @@ func (a *Array) Text(raw []byte) string {
 	if a.Type[0] == 'S' {
 		return strings.ToValidUTF8(string(bytes.TrimRight(raw, "\x00")), "\ufffd")
 	}
-	return strings.TrimRight(string(view[rune](raw)), "\x00")
+	return strings.TrimRight(string(layout.View[rune](raw)), "\x00")
 }
 
 // Numbers decodes as many values as dst holds.
@@ -111,27 +115,22 @@ func (a *Array) Numbers(dst []float64, raw []byte) { decoders[a.Type](dst, raw) 
 var decoders = map[string]func([]float64, []byte){
 	"b1": widen[uint8], "u1": widen[uint8], "u2": widen[uint16], "u4": widen[uint32], "u8": widen[uint64],
 	"i1": widen[int8], "i2": widen[int16], "i4": widen[int32], "i8": widen[int64],
-	"f4": widen[float32], "f8": widen[float64],
+	"f4": widen[float32],
+	"f8": func(dst []float64, raw []byte) { copy(dst, layout.View[float64](raw)) },
 	"f2": func(dst []float64, raw []byte) {
-		for i, bits := range view[uint16](raw)[:len(dst)] {
-			if exponent := bits & 0x7c00; exponent == 0 || exponent == 0x7c00 {
-				dst[i] = float64(float16.Frombits(bits).Float32())
-			} else { // a normal number only moves its fields, which is much quicker than the call
-				dst[i] = math.Float64frombits(uint64(bits>>15)<<63 | (uint64(bits&0x7fff)+(1023-15)<<10)<<42)
-			}
+		floats := make([]float32, 256)
+		for from := 0; from < len(dst); from += len(floats) {
+			part := dst[from:min(from+len(floats), len(dst))]
+			vector.Halves(floats[:len(part)], layout.View[uint16](raw[2*from:]))
+			widen[float32](part, device.Bytes(floats))
 		}
 	},
 }
 
-func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64](dst []float64, raw []byte) {
-	for i, v := range view[T](raw)[:len(dst)] {
+func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32](dst []float64, raw []byte) {
+	for i, v := range layout.View[T](raw)[:len(dst)] {
 		dst[i] = float64(v)
 	}
-}
-
-func view[T any](raw []byte) []T {
-	var item T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(raw))), len(raw)/int(unsafe.Sizeof(item)))
 }
 
 // OneRow is the whole array as a single row.

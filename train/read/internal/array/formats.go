@@ -1,15 +1,18 @@
 package array
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"strings"
 	"sync"
 
 	"codeberg.org/sbinet/npyio/npy"
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zip"
 
 	"github.com/kiln/kiln/train/read/idx"
@@ -35,13 +38,15 @@ func IDX(name string, file *io.SectionReader) (*Array, error) {
 
 // NPY reads the header of a .npy file.
 func NPY(name string, file *io.SectionReader) (*Array, error) {
-	open := func() (io.Reader, error) { return &stored{file: file}, nil }
-	return readNPY(name, file.Size(), open, func() (io.ReaderAt, error) { return file, nil })
+	return readNPY(name, content{file: file, size: file.Size()})
 }
 
+// Spool copies a stream to a temporary file, which a compressed array in Fortran's order needs.
+type Spool func(io.Reader) (*io.SectionReader, error)
+
 // NPZ reads the headers of the arrays in a .npz archive. Those that can't be used are reported in
-// unusable. spool copies a stream to a temporary file, which a compressed array in Fortran's order needs.
-func NPZ(name string, file *io.SectionReader, spool func(io.Reader) (*io.SectionReader, error)) (arrays []*Array, unusable, err error) {
+// unusable.
+func NPZ(name string, file *io.SectionReader, spool Spool) (arrays []*Array, unusable, err error) {
 	archive, err := zip.NewReader(file, file.Size())
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s is cut off or damaged: %w", name, err)
@@ -51,32 +56,16 @@ func NPZ(name string, file *io.SectionReader, spool func(io.Reader) (*io.Section
 		if !ok {
 			continue
 		}
-		size := min(entry.CompressedSize64, uint64(file.Size()))
-		if entry.Method != zip.Store {
-			size = min(entry.UncompressedSize64, size*deflateRatio)
-		}
 		offset, err := entry.DataOffset()
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s is damaged: %w", name, err)
 		}
-		plain := io.NewSectionReader(file, offset, int64(size))
-		open := func() (io.Reader, error) {
-			if entry.Method == zip.Store {
-				return &stored{file: plain, checksum: &entry.CRC32}, nil
-			}
-			return entry.Open()
+		stored := min(entry.CompressedSize64, uint64(file.Size()))
+		c := content{file: io.NewSectionReader(file, offset, int64(stored)), size: int64(stored), crc: &entry.CRC32, spool: spool}
+		if c.method = entry.Method; c.method == zip.Deflate {
+			c.size = int64(min(entry.UncompressedSize64, stored*deflateRatio))
 		}
-		a, err := readNPY(name+"["+key+"]", int64(size), open, func() (io.ReaderAt, error) {
-			stream, err := open()
-			if err != nil {
-				return nil, err
-			}
-			if entry.Method != zip.Store {
-				return spool(stream)
-			}
-			_, err = io.Copy(io.Discard, stream) // for the checksum
-			return plain, err
-		})
+		a, err := readNPY(name+"["+key+"]", c)
 		if err != nil {
 			unusable = errors.Join(unusable, err)
 			continue
@@ -86,29 +75,54 @@ func NPZ(name string, file *io.SectionReader, spool func(io.Reader) (*io.Section
 	return arrays, unusable, nil
 }
 
-func readNPY(name string, size int64, open func() (io.Reader, error), random func() (io.ReaderAt, error)) (*Array, error) {
-	stream, err := open()
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", name, err)
+// content is the bytes of a .npy file, which may be inside an archive.
+type content struct {
+	file   *io.SectionReader
+	method uint16 // of compression
+	size   int64  // once unpacked
+	crc    *uint32
+	spool  Spool
+}
+
+func (c content) open() io.Reader {
+	stream := io.NewSectionReader(c.file, 0, c.file.Size())
+	if c.method == zip.Store {
+		return stream
 	}
-	header, length, err := readHeader(stream)
+	return io.LimitReader(flate.NewReader(bufio.NewReaderSize(stream, 1<<16)), c.size)
+}
+
+func readNPY(name string, c content) (*Array, error) {
+	if c.method != zip.Store && c.method != zip.Deflate {
+		return nil, fmt.Errorf("%s is compressed in a way that NumPy does not write", name)
+	}
+	header, length, err := readHeader(c.open())
 	if err != nil {
 		return nil, fmt.Errorf("%s has no valid NumPy header: %w", name, err)
 	}
 	a := &Array{Name: name, open: func() (io.Reader, error) {
-		stream, err := open()
-		if err == nil {
-			_, err = io.CopyN(io.Discard, stream, length)
-		}
+		stream := c.open()
+		_, err := io.CopyN(io.Discard, stream, length)
 		return stream, err
 	}}
-	if err := a.describe(strings.Trim(header.Descr.Type, `'"`), header.Descr.Shape, size-length); err != nil {
+	if err := a.describe(strings.Trim(header.Descr.Type, `'"`), header.Descr.Shape, c.size-length); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if header.Descr.Fortran && a.Width() > 1 {
-		a.random = sync.OnceValues(func() (io.ReaderAt, error) {
-			file, err := random()
-			return io.NewSectionReader(file, length, size-length), err
+	a.fortran, a.surplus = header.Descr.Fortran && a.Width() > 1, length+a.size() < c.size
+	if c.crc != nil {
+		sum := crc32.NewIEEE()
+		if _, err := io.CopyN(sum, c.open(), length); err != nil {
+			return nil, fmt.Errorf("%s is damaged: %w", name, err)
+		}
+		a.crc = new(*c.crc ^ followedBy(sum.Sum32(), a.size()))
+	}
+	if c.method == zip.Store || a.fortran {
+		a.random = sync.OnceValues(func() (_ io.ReaderAt, err error) {
+			file := c.file
+			if c.method != zip.Store {
+				file, err = c.spool(c.open())
+			}
+			return io.NewSectionReader(file, length, a.size()), err
 		})
 	}
 	return a, nil
