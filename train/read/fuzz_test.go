@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kiln/kiln/device/cpu/vector"
@@ -60,7 +61,8 @@ func FuzzIDX(f *testing.F) {
 }
 
 func FuzzParquet(f *testing.F) {
-	fuzz(f, "", parquetFile(passengers), parquetFile([]embedded{{[]float32{1, 2}, []int32{1}, true}, {[]float32{3, 4}, []int32{2}, false}}))
+	fuzz(f, "", parquetFile(passengers), parquetFile([]embedded{{[]float32{1, 2}, []int32{1}, true}, {[]float32{3, 4}, []int32{2}, false}}),
+		columnsFile([]string{"a", "label"}, [][]any{{1.5, 0}, {nil, 1}, {2.5, 1}}, true, parquet.DataPageVersion(1)))
 }
 
 func FuzzImage(f *testing.F) {

@@ -15,6 +15,16 @@ type binding struct {
 	picture, label, id int
 }
 
+// markUnused marks the fields that the binding has no use for.
+func (b *binding) markUnused(unused []bool) {
+	for i := range unused {
+		unused[i] = i != b.picture && i != b.label && i != b.id
+	}
+	for _, in := range b.inputs {
+		unused[in.field] = false
+	}
+}
+
 // An input is a field that the model reads. category is nil for numbers.
 type input struct {
 	field    int

@@ -1,8 +1,10 @@
 package read
 
 import (
+	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +94,70 @@ func TestHuggingFaceImagesAndClassNames(t *testing.T) {
 	assert.Equal(t, []byte{0, 0, 1, 1}, splits.Train.Pixels)
 	assert.Equal(t, []string{"bag", "shirt"}, splits.Train.Classes)
 	assert.Equal(t, []int32{1, 0}, splits.Train.Labels)
+}
+
+// columnsFile saves optional float64 or int64 columns in small pages. A nil cell is a gap.
+func columnsFile(header []string, rows [][]any, dictionary bool, options ...parquet.WriterOption) string {
+	group := parquet.Group{}
+	for i, name := range header {
+		node := parquet.Leaf(parquet.DoubleType)
+		if _, whole := rows[0][i].(int); whole {
+			node = parquet.Leaf(parquet.Int64Type)
+		}
+		if dictionary {
+			node = parquet.Encoded(node, &parquet.RLEDictionary)
+		}
+		group[name] = parquet.Optional(node)
+	}
+	var out strings.Builder
+	writer := parquet.NewWriter(&out, append(options, parquet.NewSchema("", group), parquet.PageBufferSize(256))...)
+	for _, row := range rows {
+		values := make(parquet.Row, len(row))
+		for i, v := range row {
+			if values[i] = parquet.NullValue().Level(0, 0, i); v != nil {
+				values[i] = parquet.ValueOf(v).Level(0, 1, i)
+			}
+		}
+		must(writer.WriteRows([]parquet.Row{values}))
+	}
+	must(0, writer.Close())
+	return out.String()
+}
+
+func TestWideParquetGivesTheSameRowsAsCSV(t *testing.T) {
+	for name, c := range map[string]struct {
+		columns int
+		odd     any // one late cell
+		pixels  bool
+	}{"pixels": {784, 7, true}, "too bright": {784, 256, false}, "a gap": {784, nil, false}, "floats": {70, 1.7e9 + 0.5, false}} {
+		header, rows := []string{"label"}, make([][]any, 260)
+		for i := range c.columns {
+			header = append(header, fmt.Sprintf("x%03d", i))
+		}
+		for row := range rows {
+			rows[row] = append(rows[row], row%3)
+			for i := range c.columns {
+				if rows[row] = append(rows[row], row*i%256); name == "floats" {
+					rows[row][1+i] = float64(row*i%251) / 7
+				}
+			}
+		}
+		rows[200][41] = c.odd
+		text := rowsOf(strings.Join(header, " "), len(rows), func(i int) string { return strings.Trim(fmt.Sprint(rows[i]), "[]") })
+		files{
+			"csv":     strings.NewReplacer(" ", ",", "<nil>", "").Replace(text),
+			"parquet": columnsFile(header, rows, name != "a gap", parquet.DataPageVersion(1+len(name)%2), parquet.Compression(&parquet.Snappy)),
+		}.write(t)
+		want, _ := load(t, "csv", Options{})
+		got, _ := load(t, "parquet", Options{})
+		assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint(), name)
+		assert.Equal(t, c.pixels, got.Train.Encoding.Pixels, name)
+	}
+}
+
+func TestADamagedPageIsRefused(t *testing.T) {
+	files{"t": strings.Replace(parquetFile(passengers), little(int64(5310)), little(int64(5311)), 1)}.write(t)
+	assert.EqualError(t, failure(t, "t", Options{}), `t: column "fare" is damaged: a page's checksum is wrong`)
 }
 
 func TestShardsMustHaveTheSameColumns(t *testing.T) {

@@ -50,32 +50,53 @@ func (p *profile) add(b *table.Batch, field int, f *table.Field, rows []int) {
 		return
 	}
 
-	numbers, stride, text := b.Numbers[f.Offset:], b.Stride, b.Text[field]
-	for i := 0; i < len(rows) && (!p.unordered || p.numbers == 0 && p.first == 0); i++ {
-		v := numbers[rows[i]*stride]
-		if p.numbers+p.words+p.gaps+i > 0 {
-			if p.unordered = p.unordered || !(v > p.last); v == p.last+1 {
+	for i := 0; i < len(rows) && !p.unordered; i++ {
+		v := b.Values(rows[i], field)[0]
+		if p.filled()+p.gaps+i > 0 {
+			if p.unordered = !(v > p.last); v == p.last+1 {
 				p.unitSteps++
 			}
 		}
-		if p.last = v; p.first == 0 && !math.IsNaN(v) {
-			p.first = v
-		}
+		p.last = v
 	}
-	gaps, words := p.gaps, p.words
-	for _, row := range rows {
-		switch v := numbers[row*stride]; {
-		case text != nil && text[row] != "":
-			p.addText(b, row, field, v)
-		case isByte(v):
-			p.bytes[byte(int(v))] = true
-		case math.IsNaN(v):
-			p.gaps++
-		case !p.overflow:
-			p.addNumber(v)
+	text, gaps, words := b.Text[field], p.gaps, p.words
+	switch bytes := b.Bytes(field); {
+	case bytes != nil:
+		for _, row := range rows {
+			p.bytes[bytes[row]] = true
+		}
+	case text == nil && p.overflow:
+		p.gaps += countGaps(b.Numbers(field), rows)
+	default:
+		numbers := b.Numbers(field)
+		for i := 0; p.numbers == 0 && i < len(rows); i++ {
+			if p.first = numbers[rows[i]]; !math.IsNaN(p.first) {
+				break
+			}
+		}
+		for _, row := range rows {
+			switch v := numbers[row]; {
+			case text != nil && text[row] != "":
+				p.addText(b, row, field, v)
+			case isByte(v):
+				p.bytes[byte(int(v))] = true
+			case math.IsNaN(v):
+				p.gaps++
+			case !p.overflow:
+				p.addNumber(v)
+			}
 		}
 	}
 	p.numbers += len(rows) - (p.gaps - gaps) - (p.words - words)
+}
+
+func countGaps(numbers []float64, rows []int) (gaps int) {
+	for _, row := range rows {
+		if math.IsNaN(numbers[row]) {
+			gaps++
+		}
+	}
+	return gaps
 }
 
 func (p *profile) addNumber(v float64) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 )
 
 // tables is a source of rows in a table. Training reads it twice: once to give the columns their
-// roles (roles.go), and once to encode the rows straight into their place. Any table is matched to
+// roles (survey.go, roles.go), and once to encode the rows straight into their place. Any table is matched to
 // an encoding in the same way (match.go), be it the one that the encoding came from or another.
 type tables struct {
 	*reader
@@ -39,7 +40,7 @@ func (s *tables) count() (int, error) {
 	if s.Rows > 0 {
 		return int(s.Rows), nil
 	}
-	for b, err := range s.Batches {
+	for b, err := range s.Batches(make([]bool, len(s.Fields))) {
 		if err = cmp.Or(err, s.ctx.Err()); err != nil {
 			return 0, err
 		}
@@ -52,9 +53,12 @@ func (s *tables) count() (int, error) {
 func (s *tables) blocks(j *job) iter.Seq2[*block, error] {
 	return generate(func(emit func(*block) bool) error {
 		var bound *binding
-		for batch, err := range s.Batches {
+		unused := make([]bool, len(s.Fields))
+		for batch, err := range s.Batches(unused) {
 			if err == nil && bound == nil {
-				bound, err = s.start(j, batch)
+				if bound, err = s.start(j, batch); err == nil {
+					bound.markUnused(unused)
+				}
 			}
 			if err != nil {
 				return err
@@ -80,7 +84,7 @@ func (s *tables) start(j *job, first *table.Batch) (*binding, error) {
 		return nil, err
 	}
 	var head []float64
-	for row := 0; row < first.Len && j.encoding.Image(); row++ {
+	for row := 0; row < first.Len && j.encoding.Image() && len(head) < 1<<16; row++ {
 		for _, in := range bound.inputs {
 			head = append(head, first.Values(row, in.field)...)
 		}
@@ -94,74 +98,94 @@ func (s *tables) fill(b *block, batch *table.Batch, bound *binding) (err error) 
 	if err := batch.Parse(); err != nil {
 		return err
 	}
-	runs := s.runs(batch, bound.inputs)
-	var values []float64
+	labels := map[string]string{}
 	for row := range batch.Len {
-		if b.names[row], err = s.rowName(b, batch, row, bound); err != nil {
-			return err
-		}
-		switch {
-		case b.names[row] == "":
-		case bound.picture >= 0:
+		if b.names[row], err = s.rowName(b, batch, row, bound, labels); err == nil && b.names[row] != "" && bound.picture >= 0 {
 			err = s.tolerate(b, row, batch.Place(row), s.putImage(b, row, strings.NewReader(batch.Word(row, bound.picture))))
-		default:
-			if values, err = s.gather(values[:0], batch, row, runs); err != nil {
-				return err
-			}
-			if err = b.put(row, values); err != nil {
-				err = fmt.Errorf("%s: %w", batch.Place(row), err)
-			}
 		}
 		if err != nil {
 			return err
 		}
 	}
+	switch inputs := bound.inputs; {
+	case bound.picture >= 0:
+	case b.pixels != nil && b.rescale == 0 && !slices.ContainsFunc(inputs, func(in input) bool { return batch.Bytes(in.field) == nil }):
+		layout.FromColumns(b.pixels, len(inputs), func(i int) []byte { return batch.Bytes(inputs[i].field) })
+	default:
+		return s.encode(b, batch, inputs)
+	}
 	return nil
 }
 
-// A run is an input, with the numbers of those after it that can be copied in the same stroke.
-type run struct {
-	input
-	from, to int
-}
-
-func (s *tables) runs(batch *table.Batch, inputs []input) (runs []run) {
-	plain := func(in input) bool { return in.category == nil && batch.Text[in.field] == nil }
-	for _, in := range inputs {
-		field := &s.Fields[in.field]
-		if last := len(runs) - 1; last >= 0 && plain(in) && plain(runs[last].input) && runs[last].to == field.Offset {
-			runs[last].to += field.Width
-		} else {
-			runs = append(runs, run{in, field.Offset, field.Offset + field.Width})
-		}
-	}
-	return runs
-}
-
-// gather appends a row's inputs to values.
-func (s *tables) gather(values []float64, batch *table.Batch, row int, runs []run) ([]float64, error) {
-	for _, r := range runs {
-		numbers, word := batch.Numbers[row*batch.Stride:][r.from:r.to], batch.Word(row, r.field)
-		switch {
-		case r.category != nil:
-			index := r.category.Index(word)
-			if index < 0 || word == "" && !math.IsNaN(numbers[0]) {
-				index = r.category.Index(batch.Name(row, r.field))
+// encode turns the batch's columns into rows, as many at a time as stay in the cache.
+func (s *tables) encode(b *block, batch *table.Batch, inputs []input) error {
+	width := b.encoding.Inputs()
+	size := min(max(1<<12/width, min(32, 1<<17/width), 1), batch.Len)
+	buffer := borrow(8 * size * width)
+	defer buffers.Put(buffer)
+	values := layout.View[float64](*buffer)
+	for from := 0; from < batch.Len; from += size {
+		to, at := min(from+size, batch.Len), 0
+		for _, in := range inputs {
+			if err := s.gather(values[at:], width, batch, in, from, b.names[from:to]); err != nil {
+				return err
 			}
-			values = append(values, float64(index))
-		case word == "" || !math.IsNaN(numbers[0]):
-			values = append(values, numbers...)
-		case s.Fields[r.field].Kind == table.List:
-			return nil, batch.Errorf(row, r.field, "%s", word)
-		default:
-			return nil, notNumber(batch, row, r.field)
+			at += s.Fields[in.field].Width
+		}
+		for row := from; row < to; row++ {
+			if b.names[row] == "" {
+				continue
+			}
+			if err := b.put(row, values[(row-from)*width:][:width]); err != nil {
+				return fmt.Errorf("%s: %w", batch.Place(row), err)
+			}
 		}
 	}
-	return values, nil
+	return nil
 }
 
-// rowName is a row's label, or in prediction its id or number.
-func (s *tables) rowName(b *block, batch *table.Batch, row int, bound *binding) (string, error) {
+// gather copies one input of some rows, from the first on, to every stride-th place of dst. A row
+// without a name will be dropped, and may hold anything.
+func (s *tables) gather(dst []float64, stride int, batch *table.Batch, in input, first int, names []string) error {
+	field := &s.Fields[in.field]
+	switch bytes := batch.Bytes(in.field); {
+	case in.category != nil:
+		for i := range names {
+			word := batch.Word(first+i, in.field)
+			index := in.category.Index(word)
+			if index < 0 || word == "" && !math.IsNaN(batch.Values(first+i, in.field)[0]) {
+				index = in.category.Index(batch.Name(first+i, in.field))
+			}
+			dst[i*stride] = float64(index)
+		}
+		return nil
+	case bytes != nil:
+		for i, v := range bytes[first:][:len(names)] {
+			dst[i*stride] = float64(v)
+		}
+	case field.Width == 1:
+		for i, v := range batch.Numbers(in.field)[first:][:len(names)] {
+			dst[i*stride] = v
+		}
+	default:
+		for i := range names {
+			copy(dst[i*stride:], batch.Values(first+i, in.field))
+		}
+	}
+	for i := 0; batch.Text[in.field] != nil && i < len(names); i++ {
+		switch word := batch.Word(first+i, in.field); {
+		case word == "" || names[i] == "" || !math.IsNaN(dst[i*stride]):
+		case field.Kind == table.List:
+			return batch.Errorf(first+i, in.field, "%s", word)
+		default:
+			return notNumber(batch, first+i, in.field)
+		}
+	}
+	return nil
+}
+
+// rowName is a row's label, or in prediction its id or number. labels remembers the name for each word.
+func (s *tables) rowName(b *block, batch *table.Batch, row int, bound *binding, labels map[string]string) (string, error) {
 	if !b.labelled() {
 		id := ""
 		if bound.id >= 0 {
@@ -173,8 +197,13 @@ func (s *tables) rowName(b *block, batch *table.Batch, row int, bound *binding) 
 		return "", nil
 	}
 	field := &s.Fields[bound.label]
-	if field.Kind == table.Cells && batch.Word(row, bound.label) != "" && !math.IsInf(batch.Values(row, bound.label)[0], 0) {
-		return batch.Name(row, bound.label), nil
+	if word := batch.Word(row, bound.label); field.Kind == table.Cells && word != "" && !math.IsInf(batch.Values(row, bound.label)[0], 0) {
+		name, known := labels[word]
+		if !known {
+			name = strings.Clone(batch.Name(row, bound.label))
+			labels[word] = name
+		}
+		return name, nil
 	}
 	label, err := layout.Label(batch.Values(row, bound.label))
 	if err != nil {

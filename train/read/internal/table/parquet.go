@@ -1,18 +1,19 @@
 package table
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/kiln/kiln/train/data"
 )
 
 // Shard is a Parquet file.
@@ -25,17 +26,26 @@ type Shard struct {
 func Parquet(name string, shards []Shard) (*Table, error) {
 	t := &Table{Name: name, decimal: '.'}
 	for _, shard := range shards {
-		err := shard.use(func(file *parquet.File) error {
+		err := t.use(shard, func(file footer) error {
 			for _, group := range file.RowGroups() {
 				if group.NumRows() < 0 || group.NumRows() > 1<<40 {
 					return fmt.Errorf("it claims %d rows", group.NumRows())
 				}
 				t.Rows += group.NumRows()
 			}
-			if t.Fields == nil && t.Rows > 0 {
-				return t.describe(file)
+			if t.Rows == 0 {
+				return nil
 			}
-			return nil
+			if t.Fields == nil {
+				if err := t.describe(file); err != nil {
+					return err
+				}
+			}
+			columns, err := t.columns(file)
+			for i, column := range columns {
+				t.Fields[i].AllBytes = t.Fields[i].AllBytes && onlyBytes(file, column)
+			}
+			return err
 		})
 		if err != nil {
 			return nil, err
@@ -44,11 +54,16 @@ func Parquet(name string, shards []Shard) (*Table, error) {
 	if t.Fields == nil {
 		return nil, fmt.Errorf("%s %w", name, ErrNoRows)
 	}
-	t.Batches = func(yield func(*Batch, error) bool) {
+	t.Batches = func(unused []bool) iter.Seq2[*Batch, error] { return t.readShards(shards, unused) }
+	return t, nil
+}
+
+func (t *Table) readShards(shards []Shard, unused []bool) iter.Seq2[*Batch, error] {
+	return func(yield func(*Batch, error) bool) {
 		done, stopped := int64(0), errors.New("stopped")
 		for _, shard := range shards {
-			err := shard.use(func(file *parquet.File) error {
-				return t.readShard(shard.Name, file, func(b *Batch) error {
+			err := t.use(shard, func(file footer) error {
+				return t.readShard(shard.Name, file, unused, func(b *Batch) error {
 					done += int64(b.Len)
 					if b.Done, b.Total = done, t.Rows; !yield(b, nil) {
 						return stopped
@@ -63,12 +78,10 @@ func Parquet(name string, shards []Shard) (*Table, error) {
 				return
 			}
 		}
-		t.verified = true
 	}
-	return t, nil
 }
 
-func (s Shard) use(work func(*parquet.File) error) error {
+func (t *Table) use(s Shard, work func(footer) error) error {
 	file, err := os.Open(s.Path)
 	if err != nil {
 		return err
@@ -79,14 +92,14 @@ func (s Shard) use(work func(*parquet.File) error) error {
 		return err
 	}
 	err = guarded(func() error {
-		var opened *parquet.File
-		if err = verifyFooter(file, info.Size()); err == nil {
-			opened, err = parquet.OpenFile(file, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+		if t.footerOf != s.Path {
+			opened, err := readFooter(file, info.Size())
+			if err != nil {
+				return err
+			}
+			t.footer, t.footerOf = opened, s.Path
 		}
-		if err != nil {
-			return fmt.Errorf("it is cut off or damaged: %w", err)
-		}
-		return work(opened)
+		return work(footer{t.footer, file})
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Name, err)
@@ -104,124 +117,76 @@ func guarded(work func() error) (err error) {
 	return work()
 }
 
-// A leaf is a stored column, and the field that it is read as.
-type leaf struct {
-	Field
-	column *parquet.Column
-}
+// wideTable is the number of fields from which their pages together take much memory.
+const wideTable = 64
 
-// leaves flattens structures into fields with dotted names.
-func leaves(column *parquet.Column, prefix string) (found []leaf) {
-	for _, child := range column.Columns() {
-		name, inner := prefix+child.Name(), child
-		for !inner.Leaf() && len(inner.Columns()) == 1 {
-			inner = inner.Columns()[0]
-		}
-		switch content := child.Column("bytes"); {
-		case content != nil && content.Leaf() && child.Column("path") != nil: // Hugging Face's image
-			found = append(found, leaf{Field{Name: name, Kind: Image, Width: 1}, content})
-		case inner.Leaf():
-			found = append(found, leaf{Field{Name: name, Kind: kindOf(inner), Width: 1}, inner})
-		default:
-			found = append(found, leaves(child, name+".")...)
-		}
+func (t *Table) readShard(name string, file footer, unused []bool, emit func(*Batch) error) error {
+	if !slices.ContainsFunc(file.RowGroups(), func(g parquet.RowGroup) bool { return g.NumRows() > 0 }) {
+		return nil
 	}
-	return found
-}
-
-func (t *Table) describe(file *parquet.File) error {
-	var hugging struct {
-		Info struct {
-			Features map[string]struct{ Names []string }
-		}
-	}
-	if text, ok := file.Lookup("huggingface"); ok {
-		_ = json.Unmarshal([]byte(text), &hugging) // features of other shapes are of no interest
-	}
-	first := slices.IndexFunc(file.RowGroups(), func(g parquet.RowGroup) bool { return g.NumRows() > 0 })
-	seen := map[string]int{}
-	for _, l := range leaves(file.Root(), "") {
-		if l.Kind == List {
-			if err := verifyPages(file, first, l.column); err != nil {
-				return fmt.Errorf("column %q is damaged: %w", l.Name, err)
-			}
-			c := newCursor(file.RowGroups()[first], l.column)
-			length, err := c.list(nil)
-			if c.close(); err != nil {
-				return err
-			}
-			if l.Width = max(length, 1); length > data.MaxWidth {
-				return fmt.Errorf("column %q has lists of %d numbers, and the limit is %d", l.Name, length, data.MaxWidth)
-			}
-		}
-		l.Classes = hugging.Info.Features[l.Name].Names
-		t.add(l.Field, seen)
-	}
-	return nil
-}
-
-func (t *Table) readShard(name string, file *parquet.File, emit func(*Batch) error) error {
-	stored, size := leaves(file.Root(), ""), max(batchValues/t.stride, min(256, 16*batchValues/t.stride), 1)
-	columns := map[string]*parquet.Column{}
-	for _, l := range stored {
-		columns[l.Name] = l.column
-	}
-	for _, field := range t.Fields {
-		if columns[field.Name] == nil || len(stored) != len(t.Fields) {
-			return fmt.Errorf("its %d columns are not those of the first shard, which has %d, such as %q", len(stored), len(t.Fields), field.Name)
-		}
-		if field.Kind == Image {
-			size = min(size, 16)
-		}
+	columns, err := t.columns(file)
+	// Each field costs something in each batch, so many fields get more rows than the cache would.
+	size := max(batchValues/t.stride, min(len(t.Fields), 8*batchValues/t.stride)&^7, 1)
+	if slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Kind == Image }) {
+		size = min(size, 16)
 	}
 
 	first := 1
-	for number, group := range file.RowGroups() {
-		cursors := make([]*cursor, len(t.Fields))
-		for i, field := range t.Fields {
-			cursors[i] = newCursor(group, columns[field.Name])
-		}
-		err := eachColumn(cursors, func(field int, c *cursor) error {
-			if t.verified || t.Fields[field].Kind == Other || group.NumRows() == 0 {
+	for number := 0; number < len(file.RowGroups()) && err == nil; number++ {
+		group, cursors := file.RowGroups()[number], make([]*cursor, len(columns))
+		read := func(b *Batch, field int) error {
+			kind, column := t.Fields[field].Kind, columns[field]
+			switch {
+			case unused[field]:
 				return nil
+			case kind == Other:
+				for row := range b.Len {
+					b.Numbers(field)[row] = math.NaN()
+				}
+				return nil
+			case cursors[field] == nil:
+				cursors[field] = newCursor(file, number, column, len(columns) >= wideTable && kind == Cells)
 			}
-			return verifyPages(file, number, c.column)
-		})
-		if err == nil {
-			err = t.pack(group, cursors)
+			if kind == List {
+				return cursors[field].readLists(b, field)
+			}
+			return cursors[field].readCells(b, field)
 		}
 		for left := int(group.NumRows()); left > 0 && err == nil; left -= size {
-			b, start := t.newBatch(min(left, size)), first
+			b, start := t.newBatch(), first
+			b.setLen(min(left, size))
 			b.place = func(row int) string { return fmt.Sprintf("%s, row %d", name, start+row) }
-			b.shared, first = true, first+b.Len
-			if err = eachColumn(cursors, func(field int, c *cursor) error { return c.read(b, field) }); err == nil {
+			first += b.Len
+			if err = eachColumn(columns, func(field int) error { return read(b, field) }); err == nil {
 				err = emit(b)
 			}
 		}
-		for _, c := range cursors {
-			c.close()
-		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return err
 }
 
-func eachColumn(cursors []*cursor, work func(field int, c *cursor) error) error {
-	var group errgroup.Group
-	workers := min(runtime.GOMAXPROCS(0), len(cursors)/16+1, 8)
-	for worker := range workers {
-		group.Go(func() error {
-			return guarded(func() error {
-				for i := worker * len(cursors) / workers; i < (worker+1)*len(cursors)/workers; i++ {
-					if err := work(i, cursors[i]); err != nil {
-						return fmt.Errorf("column %q is damaged: %w", strings.Join(cursors[i].column.Path(), "."), err)
+// eachColumn deals the columns out to the cores, a few at a time.
+func eachColumn(columns []*parquet.Column, work func(field int) error) error {
+	const few = 8
+	var next atomic.Int64
+	failures := make([]error, (len(columns)+few-1)/few)
+	take := func() {
+		for part := int(next.Add(1)) - 1; part < len(failures); part = int(next.Add(1)) - 1 {
+			failures[part] = guarded(func() error {
+				for i := part * few; i < min((part+1)*few, len(columns)); i++ {
+					if err := work(i); err != nil {
+						return fmt.Errorf("column %q is damaged: %w", strings.Join(columns[i].Path(), "."), err)
 					}
 				}
 				return nil
 			})
-		})
+		}
 	}
-	return group.Wait()
+	var group sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(failures), 8) - 1 {
+		group.Go(take)
+	}
+	take()
+	group.Wait()
+	return cmp.Or(failures...)
 }

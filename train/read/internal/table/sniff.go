@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ const maxColumns = 1 << 20
 // A sample is the first records of a file, cut at one delimiter.
 type sample struct {
 	delimiter byte
+	text      []byte
 	rows      [][]string // trimmed
 	lines     []int
 	width     int // the commonest number of cells
@@ -30,17 +32,17 @@ type sample struct {
 func takeSample(name string, file io.Reader, delimiter byte) sample {
 	sm, s, widths := sample{delimiter: delimiter}, newSplitter(delimiter), map[int]int{}
 	l, err := newLines(name, file)
-	for size := 0; err == nil && (size < 1<<16 || len(sm.rows) < 30 && size < 1<<21 || len(sm.rows) < 2); {
-		var record []byte
+	for size := 0; err == nil && (size < 1<<16 || len(sm.rows) < 30 && size < 1<<21 || len(sm.rows) < 2); size = len(sm.text) {
 		var line int
-		if record, line, err = l.record(nil, s); err != nil {
+		if sm.text, line, err = l.record(sm.text, s); err != nil {
 			break
 		}
-		if size += len(record); strings.Count(string(record), string(delimiter)) >= maxColumns {
+		record := string(sm.text[size:])
+		if strings.Count(record, string(delimiter)) >= maxColumns {
 			err = fmt.Errorf("%s, line %d: it has more than the limit of %d columns", name, line, maxColumns)
 			break
 		}
-		row := slices.Clone(s.split(string(record), sm.width))
+		row := slices.Clone(s.split(record, sm.width))
 		for i := range row {
 			row[i] = strings.TrimSpace(row[i])
 		}
@@ -58,9 +60,15 @@ func takeSample(name string, file io.Reader, delimiter byte) sample {
 // sniff finds the delimiter, the decimal mark, the fields, and the line where the rows start.
 func (t *Table) sniff(open func() io.Reader, hints []string) (delimiter byte, firstLine int, err error) {
 	// The delimiter is the one that cuts most rows alike. Decimal commas do that too, so commas lose ties.
-	var best sample
+	best, commas := sample{}, takeSample(t.Name, open(), ',')
 	for _, delimiter := range []byte{'\t', ';', ',', '|'} {
-		sm := takeSample(t.Name, open(), delimiter)
+		sm := commas
+		if delimiter != ',' {
+			if commas.err == nil && bytes.IndexByte(commas.text, delimiter) < 0 {
+				continue
+			}
+			sm = takeSample(t.Name, open(), delimiter)
+		}
 		if sm.width < 2 {
 			sm.agreeing = 0
 		}
