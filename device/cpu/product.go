@@ -57,7 +57,11 @@ func (c *compiler) matMul(op device.MatMul) {
 	if op.TransB {
 		p.b.Stride = op.K
 	}
-	c.add(c.multiply(p))
+	if op.TransA && c.tooNarrow(&p) {
+		c.narrowGradient(p)
+	} else {
+		c.add(c.multiply(p))
+	}
 }
 
 // multiply makes the stage of a product.

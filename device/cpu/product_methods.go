@@ -32,7 +32,7 @@ func (c *compiler) method(s *stage, p *product) method {
 		return c.sparseMethod(s, p)
 	case p.transB && !p.transA && p.k >= 12*p.m:
 		return c.dotMethod(p)
-	case c.tooNarrow(p):
+	case c.tooNarrow(p) && !p.transA:
 		return c.narrowMethod(s, p)
 	case !p.transB && p.k*p.n <= farCache:
 		return c.directMethod(p)
