@@ -27,9 +27,10 @@ func Try(n, bytes int, work func(from, to int) error) error {
 	}
 	failures := make([]error, parts)
 	var group sync.WaitGroup
-	for part := range parts {
+	for part := 1; part < parts; part++ {
 		group.Go(func() { failures[part] = work(part*n/parts, (part+1)*n/parts) })
 	}
+	failures[0] = work(0, n/parts)
 	group.Wait()
 	return cmp.Or(failures...)
 }
