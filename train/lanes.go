@@ -80,17 +80,26 @@ func (p *Predictor) predictIn(l *lane, probabilities, rows []float32, encoded bo
 	return 0, nil
 }
 
-// encode scales pixels all at once. It takes other rows one by one, and so finds a bad one.
+// encode scales the rows in vectors, which is all that finite values need. The encoding itself takes the
+// other rows: it fills in a missing number, or says what is wrong.
 func (p *Predictor) encode(dst, rows []float32) (bad int, err error) {
-	width := p.encoding.Width()
-	if scale, shift := p.encoding.PixelScale(); p.encoding.Pixels {
-		if vector.Scale(dst, rows, scale, shift); vector.Finite(dst[:len(rows)]) {
-			return 0, nil
-		}
+	e, width := &p.encoding, p.encoding.Width()
+	scale, shift := float32(1), float32(0)
+	if e.Pixels {
+		scale, shift = e.PixelScale()
+	}
+	vector.Scale(dst, rows, scale, shift)
+	for at := 0; at < len(rows) && e.Mean != nil; at += width {
+		vector.Rescale(dst[at:][:width], e.Mean, p.reciprocals)
+	}
+	if vector.Finite(dst[:len(rows)]) {
+		return 0, nil
 	}
 	for i := range len(rows) / width {
-		if err := p.encoding.Encode(dst[i*width:][:width], rows[i*width:][:width]); err != nil {
-			return i, err
+		if row := dst[i*width:][:width]; !vector.Finite(row) {
+			if err := e.Encode(row, rows[i*width:][:width]); err != nil {
+				return i, err
+			}
 		}
 	}
 	return 0, nil

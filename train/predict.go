@@ -19,9 +19,10 @@ import (
 // A row is given as the user holds it: raw features, or an image's pixels from 0 to 255 in the order
 // row, column, channel. The model's own scaling is applied here.
 type Predictor struct {
-	job      *job
-	encoding data.Encoding
-	classes  []string
+	job         *job
+	encoding    data.Encoding
+	reciprocals []float64 // of its deviations
+	classes     []string
 
 	input, output *graph.Node
 	sizes         []int // the batch sizes that it compiles for, rising
@@ -72,6 +73,9 @@ func NewPredictor(m *model.Model, options Options) (*Predictor, error) {
 		return nil, err
 	}
 	p := &Predictor{job: j, encoding: m.Encoding, classes: slices.Clone(m.Classes), idle: map[int][]*lane{}}
+	for _, deviation := range m.Encoding.Deviation {
+		p.reciprocals = append(p.reciprocals, 1/deviation)
+	}
 	p.input = graph.Placeholder("rows", append([]int{graph.Open}, m.Encoding.Shape...)...)
 	p.output = n.probabilities(n.logits(p.input, nil))
 	for size, most := 1, chunkRows(n, j.info.OnHost()); size <= most; size *= 2 {

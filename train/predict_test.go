@@ -178,6 +178,28 @@ func TestATablesModelNamesTheCellsThatItTakes(t *testing.T) {
 	assert.Equal(t, "b", answer.Class)
 }
 
+func TestManyRowsOfATableAreEncodedAsOneIs(t *testing.T) {
+	e := data.Encoding{
+		Shape: []int{5}, Mean: []float64{1e6, 0, -3, 0, 0}, Deviation: []float64{0.3, 1, 7, 1, 1},
+		Columns: []data.Column{
+			{Name: "a", Role: data.Number, Marked: true}, {Name: "b", Role: data.Number}, {Name: "c", Role: data.Category, Categories: []string{"x", "y"}},
+		},
+	}
+	p := predictor(t, &model.Model{Encoding: e, Classes: []string{"a", "b"}, Sigmoid: true, Weights: map[string]*tensor.Dense{
+		"fc1.weight": weights([]float32{1, -2, 0.5, 0.3, -0.7}, 1, 5), "fc1.bias": weights([]float32{0}, 1),
+	}}, train.Options{})
+	gap := float32(math.NaN())
+	rows := []float32{1e6 + 0.25, 0, 4, 1, 0, gap, 0, -9, 0, 1, 1e6 - 0.5, 0, gap, 0, 0}
+	encoded, got, want := make([]float32, len(rows)), make([]float32, 6), make([]float32, 6)
+	for at := 0; at < len(rows); at += 5 {
+		require.NoError(t, e.Encode(encoded[at:][:5], rows[at:][:5]))
+	}
+	require.NoError(t, errors.Join(p.Predict(got, rows), p.PredictEncoded(want, encoded)))
+	assert.InDeltaSlice(t, want, got, 1e-7)
+	rows[14] = gap
+	assert.EqualError(t, p.Predict(got, rows), `row 3: column "c" is NaN`)
+}
+
 // Many rows of a narrow layer take a product of their own, and pixels are checked a lane at a time.
 func TestManyImagesGiveTheSameAnswersAndTheFirstBadPixel(t *testing.T) {
 	splits := fewDigits(t)
