@@ -4,7 +4,7 @@ import "math/bits"
 
 // Rows fills dst with the rows at positions from, from+1, … of an endless stream of epochs over n
 // rows. Each epoch holds every row once, in an order of its own. Nothing is stored: position p is
-// row Draw(seed, p/n).Permute(p mod n, n).
+// what the Feistel network with the key Draw(seed, p/n) makes of p mod n.
 func Rows(dst []int32, from int64, n int, seed uint64) {
 	for len(dst) > 0 {
 		place := int(from % int64(n))
@@ -14,18 +14,12 @@ func Rows(dst []int32, from int64, n int, seed uint64) {
 	}
 }
 
-// Permute is a bijection of [0, n), for n below 2³¹. A four-round Feistel network permutes the
-// smallest power of two that holds n, and is applied again until the result is in range, which
-// takes under two passes on average.
-func (k Key) Permute(i, n uint32) uint32 {
-	var row [1]int32
-	newFeistel(k, n).fill(row[:], i)
-	return uint32(row[0])
-}
-
 // batchOfRows is the most that feistel.fill takes.
 const batchOfRows = 128
 
+// A feistel is a bijection of [0, n), for n below 2³¹. A four-round Feistel network permutes the
+// smallest power of two that holds n, and is applied again until the result is in range, which
+// takes under two passes on average.
 type feistel struct{ n, a, b, lowBits, highBits uint32 }
 
 func newFeistel(k Key, n uint32) feistel {

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/device/random"
 	"github.com/kiln/kiln/train/internal/memory"
@@ -79,7 +78,9 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 
 	places := d.splitPlaces(counts, held)
 	arrange(d.raw(), places, held)
-	arrange(device.Bytes(d.Labels), places, held)
+	for row, class := range slices.Clone(d.Labels) {
+		d.Labels[places[row]] = class
+	}
 	return d.Slice(0, d.Len()-held), d.Slice(d.Len()-held, d.Len()), nil
 }
 
@@ -126,20 +127,15 @@ func share(held int, counts []int) []int {
 
 // splitPlaces chooses the validation rows, and gives each row its place once those come last.
 func (d *Dataset) splitPlaces(counts []int, held int) []int32 {
-	places, quotas, seen := make([]int32, d.Len()), share(held, counts), make([]int32, len(counts))
-	for row, class := range d.Labels {
-		places[row] = seen[class]
-		seen[class]++
+	ranks, next := make([]int32, 0, d.Len()), make([]int, len(counts)) // of each class's rows, drawn at random
+	for class, n := range counts {
+		next[class], ranks = len(ranks), ranks[:len(ranks)+n]
+		inPieces(n, 16, func(_, from, to int) { random.Rows(ranks[next[class]:][from:to], int64(class)*int64(n)+int64(from), n, 0) })
 	}
-	inPieces(d.Len(), 16, func(_, from, to int) { // to a rank within the class, drawn at random
-		for row := from; row < to; row++ {
-			class := d.Labels[row]
-			places[row] = int32(random.Draw(0, int64(class)).Permute(uint32(places[row]), uint32(counts[class])))
-		}
-	})
+	places, quotas := make([]int32, d.Len()), share(held, counts)
 	kept, aside := int32(0), int32(d.Len()-held)
 	for row, class := range d.Labels {
-		if int(places[row]) < quotas[class] {
+		if next[class]++; int(ranks[next[class]-1]) < quotas[class] {
 			places[row], aside = aside, aside+1
 		} else {
 			places[row], kept = kept, kept+1
