@@ -43,14 +43,14 @@ func head(a *array.Array) ([]float64, error) {
 	return values, nil
 }
 
-func (s *arrays) encodings() ([]data.Encoding, error) {
+func (s *arrays) encoding() (choice, error) {
 	shape, _, err := layout.Row(s.x.Shape[1:])
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s, err)
+		return choice{}, fmt.Errorf("%s: %w", s, err)
 	}
 	values, err := head(s.x)
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
 	floats, pixels := data.Encoding{Shape: shape}, data.Encoding{Shape: shape, Pixels: true}
 	width, whole := floats.Width(), s.x.Type[0] == 'i' || s.x.Type[0] == 'u'
@@ -66,11 +66,11 @@ func (s *arrays) encodings() ([]data.Encoding, error) {
 	}
 	switch {
 	case pixels.Shape == nil || !allBytes(values) || s.x.Type == "b1" || floats.Image() && !whole:
-		return []data.Encoding{floats}, nil
+		return choice{Encoding: floats}, nil
 	case s.x.Type == "u1":
-		return []data.Encoding{pixels}, nil
+		return choice{Encoding: pixels}, nil
 	}
-	return []data.Encoding{pixels, floats}, nil
+	return either(pixels, floats), nil
 }
 
 // match checks the rows against an encoding, and reports whether they put the channels first.
@@ -87,11 +87,7 @@ func (s *arrays) match(j *job) (planar bool, err error) {
 		return false, fmt.Errorf("%s: %w", s, err)
 	}
 	if s.x.Width() != e.Inputs() || e.Image() && len(shape) == 3 && !slices.Equal(shape, e.Shape) {
-		want := fmt.Sprint(e.Inputs())
-		if e.Image() {
-			want += fmt.Sprintf(" (%s)", e)
-		}
-		return false, fmt.Errorf("%s has %d values in a row (its shape is %v), but the model takes %s", s, s.x.Width(), s.x.Shape, want)
+		return false, fmt.Errorf("%s has %d values in a row (its shape is %v), but the model takes %s", s, s.x.Width(), s.x.Shape, takes(e))
 	}
 	values, err := head(s.x)
 	if err == nil {
@@ -110,26 +106,23 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 		if err != nil {
 			return err
 		}
-		x, reader, e := s.x, s.x.Reader(), &j.encoding
-		unscaled := j.rescale == 0 && !e.Pixels && e.Mean == nil && s.floats()
-		// Where the file has the rows as they are held, they are read straight into place.
-		direct := unscaled && x.Type == "f4" || j.labelled() && j.rescale == 0 && e.Pixels && x.Type == "u1"
-		size := s.blockRows(j)
+		x, reader, e, size := s.x, s.x.Reader(), &j.encoding, s.blockRows(j)
 		for first := 0; first < x.Len(); first += size {
 			b, err := j.block(min(size, x.Len()-first))
 			if err != nil {
 				return err
 			}
+			// Where the rows have room, they are read straight into it.
 			raw, buffer := b.pixels, (*[]byte)(nil)
-			if !direct {
+			if room := device.Bytes(b.features); s.floats() && !e.Pixels {
+				raw = room[len(room)-b.size*x.RowSize():]
+			} else if raw == nil || x.Type != "u1" {
 				buffer = borrow(b.size * x.RowSize())
 				raw = *buffer
-			} else if !e.Pixels {
-				raw = device.Bytes(b.features)
 			}
 			finishRows, finishNames := reader.Claim(raw), claimNames(b)
 			b.fill = func() error {
-				if !direct {
+				if buffer != nil {
 					defer buffers.Put(buffer)
 				}
 				if err := cmp.Or(finishRows(), finishNames()); err != nil {
@@ -137,12 +130,6 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 				}
 				if planar {
 					layout.Interleave(raw, e.Shape, b.size)
-				}
-				if unscaled && !direct {
-					vector.Halves(b.features, layout.View[uint16](raw))
-				}
-				if (direct || unscaled) && vector.Finite(b.features) {
-					return nil
 				}
 				return s.convert(b, raw)
 			}
@@ -166,15 +153,27 @@ func (s *arrays) blockRows(j *job) int {
 	return min(bytes/rowSize+1, 1<<14)
 }
 
+// convert encodes a block's rows, which may be at the end of its own memory.
 func (s *arrays) convert(b *block, raw []byte) error {
-	if b.encoding.Pixels && s.x.Type == "u1" {
-		scale, shift := b.encoding.PixelScale()
-		vector.Scale(b.features, raw, scale, shift)
+	x, e := s.x, &b.encoding
+	switch {
+	case e.Pixels && x.Type == "u1":
+		if scale, shift := e.PixelScale(); b.pixels == nil {
+			vector.Scale(b.features, raw, scale, shift)
+		}
 		return nil
+	case !e.Pixels && s.floats():
+		floats := b.features[len(b.features)-b.size*x.Width():]
+		if x.Type == "f2" {
+			x, raw = x.Widen(floats, raw), device.Bytes(floats)
+		}
+		if b.rescale == 0 && e.Mean == nil && len(floats) == len(b.features) && vector.Finite(floats) {
+			return nil
+		}
 	}
-	values, rowSize := make([]float64, s.x.Width()), s.x.RowSize()
+	values, rowSize := make([]float64, x.Width()), x.RowSize()
 	for row := range b.size {
-		s.x.Numbers(values, raw[row*rowSize:])
+		x.Numbers(values, raw[row*rowSize:])
 		if err := b.put(row, values); err != nil {
 			return fmt.Errorf("%s, row %d: %w", s, b.first+row+1, err)
 		}

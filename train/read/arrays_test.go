@@ -112,6 +112,7 @@ func TestBrokenArraysNameTheCause(t *testing.T) {
 	for want, content := range map[string]string{
 		"a[x], row 2: value 1 is NaN":        pair(npy("<f4", little([]float32{1, float32(math.NaN()), 3}), 3), threeLabels),
 		"a[x], row 3: value 1 is infinite":   pair(npy("<f8", little([]float64{1, 2, math.Inf(1)}), 3), threeLabels),
+		"a[x], row 2: value 2 is infinite":   pair(npy("<f2", little([]uint16{1, 2, 3, 0x7c00, 5, 6}), 3, 2), threeLabels),
 		"a[y], row 1: the label is NaN":      pair(threeRows, npy("<f8", little([]float64{math.NaN(), 1, 2}), 3)),
 		"a[y], row 1: the labels are not":    pair(threeRows, threeRows),
 		"has 3 rows, but a[y] has 2 labels":  pair(threeRows, npy("|u1", "ab", 2)),
@@ -196,6 +197,18 @@ func TestFloat16IsExact(t *testing.T) {
 	files{"x": npy("<f2", little(bits), 2, 2, len(bits)/4), "y": "a\nb"}.write(t)
 	splits, _ := load(t, "x", Options{Labels: "y"})
 	assert.True(t, slices.Equal(want, splits.Train.Features))
+}
+
+func TestFloatArraysFeedAModelWithMarks(t *testing.T) {
+	files{
+		"train": "a,b,label\n1,,x\n2,3,y\n,5,x\n", "text": "a,b\n1,2\n4,1\n2,2\n",
+		"f4": npy("<f4", little([]float32{1, 2, 4, 1, 2, 2}), 3, 2), "f2": npy("<f2", little([]uint16{0x3c00, 0x4000, 0x4400, 0x3c00, 0x4000, 0x4000}), 3, 2),
+	}.write(t)
+	splits, _ := load(t, "train", Options{})
+	want := must(classify(t, modelOf(splits), "text"))
+	for _, path := range []string{"f4", "f2"} {
+		assert.Equal(t, want.Rows, must(classify(t, modelOf(splits), path)).Rows, path)
+	}
 }
 
 func TestAnUnlabelledTestPartIsLeftOut(t *testing.T) {

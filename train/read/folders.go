@@ -103,8 +103,9 @@ func (r *reader) folder(root string) (found parts, err error) {
 	case len(l.images) == 0:
 		return found, fmt.Errorf("%s has no images, IDX files or Parquet shards", root)
 	}
-	if others := len(l.others) + len(l.shards); l.hidden+others > 0 {
-		r.note("%s: skipped %s and %s", root, counted(l.hidden, "hidden file"), counted(others, "other non-image file"))
+	skipped := []string{counted(l.hidden, "hidden file"), counted(len(l.others)+len(l.shards), "non-image file")}
+	if skipped = filter(skipped, func(text string) bool { return text[0] != '0' }); skipped != nil {
+		r.note("%s: skipped %s", root, strings.Join(skipped, " and "))
 	}
 	if !r.predicting {
 		return r.classFolders(l)

@@ -38,18 +38,18 @@ func (s *images) String() string      { return s.name }
 func (s *images) photos() bool        { return true }
 func (s *images) count() (int, error) { return len(s.files), nil }
 
-func (s *images) encodings() ([]data.Encoding, error) {
+func (s *images) encoding() (choice, error) {
 	var sizes []image.Point
 	for i := range min(len(s.files), sizeSample) {
 		if size, err := withFile(s.files[i*len(s.files)/min(len(s.files), sizeSample)].path, photo.Size); err == nil {
 			sizes = append(sizes, size)
 		}
 	}
-	return s.imageEncodings(sizes, data.Encoding{})
+	return s.imageEncoding(sizes, data.Encoding{})
 }
 
-// imageEncodings completes e for grey images and for colour, given a sample of their sizes.
-func (r *reader) imageEncodings(sizes []image.Point, e data.Encoding) ([]data.Encoding, error) {
+// imageEncoding completes e for grey images or else for colour, given a sample of their sizes.
+func (r *reader) imageEncoding(sizes []image.Point, e data.Encoding) (choice, error) {
 	size, counts := image.Pt(defaultImageSide, defaultImageSide), map[image.Point]int{}
 	for _, s := range sizes {
 		if counts[s]++; 2*counts[s] > len(sizes) && max(s.X, s.Y) <= defaultImageSide && min(s.X, s.Y) > 0 {
@@ -59,13 +59,13 @@ func (r *reader) imageEncodings(sizes []image.Point, e data.Encoding) ([]data.En
 	if r.ImageSize != "" {
 		var err error
 		if size, err = parseImageSize(r.ImageSize); err != nil {
-			return nil, err
+			return choice{}, err
 		}
 	}
 	e.Pixels = true
 	grey, colour := e, e
 	grey.Shape, colour.Shape = []int{size.Y, size.X, 1}, []int{size.Y, size.X, 3}
-	return []data.Encoding{grey, colour}, nil
+	return either(grey, colour), nil
 }
 
 func (s *images) blocks(j *job) iter.Seq2[*block, error] {

@@ -31,7 +31,7 @@ func TestAFolderOfImages(t *testing.T) {
 	assert.Equal(t, []int32{0, 0, 1}, splits.Train.Labels)
 	assert.Equal(t, []byte{4, 4}, splits.Validation.Pixels)
 	assert.Equal(t, []int32{1}, splits.Test.Labels)
-	assert.Contains(t, notes, "skipped 2 hidden files and 1 other non-image file")
+	assert.Contains(t, notes, "skipped 2 hidden files and 1 non-image file")
 	assert.Contains(t, notes, "skipped 1 image outside any class's folder")
 }
 

@@ -20,16 +20,26 @@ import (
 type source interface {
 	fmt.Stringer
 	photos() bool
-	// encodings chooses the encoding for training. If there are two, the first takes less memory
-	// and holds for the rows seen so far, and the second holds for any.
-	encodings() ([]data.Encoding, error)
+	// encoding chooses the encoding for training.
+	encoding() (choice, error)
 	// count is at least the number of rows that blocks gives.
 	count() (int, error)
 	// blocks reads the rows in order, and leaves the rest of the work on each block to its fill.
 	blocks(j *job) iter.Seq2[*block, error]
 }
 
-// errNarrow means that a row needs the second of a source's encodings.
+// A choice is an encoding. If otherwise is set, the encoding is a guess that saves memory or time, and
+// otherwise gives one that holds for any rows.
+type choice struct {
+	data.Encoding
+	otherwise func() (choice, error)
+}
+
+func either(narrow, wide data.Encoding) choice {
+	return choice{narrow, func() (choice, error) { return choice{Encoding: wide}, nil }}
+}
+
+// errNarrow means that a row shows a guessed encoding to be wrong.
 var errNarrow = errors.New("the rows need a wider encoding")
 
 // unlabelledError marks rows that have no labels at all.

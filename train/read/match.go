@@ -42,6 +42,14 @@ func (r *reader) headerHints() []string {
 	return hints
 }
 
+// takes gives the width of a model's input, for a message.
+func takes(e *data.Encoding) string {
+	if e.Image() {
+		return fmt.Sprintf("%d (%s)", e.Inputs(), e)
+	}
+	return fmt.Sprint(e.Inputs())
+}
+
 func isInput(c data.Column) bool { return c.Inputs() > 0 }
 
 // bind matches a table to a job's encoding. It goes by names where both sides have them. Otherwise
@@ -81,7 +89,7 @@ func (s *tables) bind(j *job, first *table.Batch) (b binding, err error) {
 	case width == e.Inputs():
 		b.inputs = s.inputsInOrder(e, fields)
 	default:
-		err = fmt.Errorf("it has %d values in a row, but the model takes %d", width, e.Inputs())
+		err = fmt.Errorf("it has %d values in a row, but the model takes %s", width, takes(e))
 	}
 	if err == nil && b.picture < 0 && b.inputs == nil {
 		err = fmt.Errorf("it has no column of images, and the model takes %s", e)

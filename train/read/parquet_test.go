@@ -2,6 +2,7 @@ package read
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"strings"
@@ -129,7 +130,10 @@ func TestWideParquetGivesTheSameRowsAsCSV(t *testing.T) {
 		columns int
 		odd     any // one late cell
 		pixels  bool
-	}{"pixels": {784, 7, true}, "too bright": {784, 256, false}, "a gap": {784, nil, false}, "floats": {70, 1.7e9 + 0.5, false}} {
+	}{
+		"pixels": {784, 7, true}, "too bright": {784, 256, false}, "a gap": {784, nil, false},
+		"floats": {70, 1.7e9 + 0.5, false},
+	} {
 		header, rows := []string{"label"}, make([][]any, 260)
 		for i := range c.columns {
 			header = append(header, fmt.Sprintf("x%03d", i))
@@ -137,8 +141,8 @@ func TestWideParquetGivesTheSameRowsAsCSV(t *testing.T) {
 		for row := range rows {
 			rows[row] = append(rows[row], row%3)
 			for i := range c.columns {
-				if rows[row] = append(rows[row], row*i%256); name == "floats" {
-					rows[row][1+i] = float64(row*i%251) / 7
+				if rows[row] = append(rows[row], row*i%256); c.columns < 784 {
+					rows[row][1+i] = float64(row*i%251)/7 + 0.01
 				}
 			}
 		}
@@ -153,6 +157,12 @@ func TestWideParquetGivesTheSameRowsAsCSV(t *testing.T) {
 		assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint(), name)
 		assert.Equal(t, c.pixels, got.Train.Encoding.Pixels, name)
 	}
+}
+
+func TestNaNIsAGapThoughStatisticsPassOverIt(t *testing.T) {
+	files{"t": columnsFile([]string{"a", "label"}, [][]any{{1.5, 0}, {math.NaN(), 1}, {2.5, 1}}, false)}.write(t)
+	splits, _ := load(t, "t", Options{})
+	assert.InDeltaSlice(t, []float64{1.5, 0, 2, 1, 2.5, 0}, raw(splits.Train), 1e-6)
 }
 
 func TestADamagedPageIsRefused(t *testing.T) {

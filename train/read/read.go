@@ -75,10 +75,10 @@ func Splits(ctx context.Context, path string, options Options) (data.Splits, err
 	if err := r.checkOptions(found.sources[:]...); err != nil {
 		return data.Splits{}, err
 	}
-	var encodings []data.Encoding
+	var chosen choice
 	if r.Encoding != nil {
-		encodings = []data.Encoding{*r.Encoding}
-	} else if encodings, err = found.sources[trainPart].encodings(); err != nil {
+		chosen.Encoding = *r.Encoding
+	} else if chosen, err = found.sources[trainPart].encoding(); err != nil {
 		return data.Splits{}, err
 	}
 	// A named set's encoding owes nothing to its training rows, so its own test rows need not wait.
@@ -102,9 +102,9 @@ func Splits(ctx context.Context, path string, options Options) (data.Splits, err
 		})
 	}
 	if early {
-		loadOthers(encodings[0], nil)
+		loadOthers(chosen.Encoding, nil)
 	}
-	splits, err := r.loadTraining(found, encodings, holdout)
+	splits, err := r.loadTraining(found, chosen, holdout)
 	if err == nil && !early {
 		loadOthers(splits.Train.Encoding, splits.Train.Classes)
 	}
@@ -155,11 +155,13 @@ func Labelled(ctx context.Context, path string, options Options) (*data.Dataset,
 // namedValidationRows is the default for a named set, as in TensorFlow's MNIST loader.
 const namedValidationRows = 5000
 
-func (r *reader) loadTraining(found parts, encodings []data.Encoding, holdout data.Holdout) (splits data.Splits, err error) {
+func (r *reader) loadTraining(found parts, chosen choice, holdout data.Holdout) (splits data.Splits, err error) {
 	from := found.sources[trainPart]
-	rows, err := r.load(from, &job{encoding: encodings[0], classes: r.Classes, trial: len(encodings) > 1})
+	rows, err := r.load(from, &job{encoding: chosen.Encoding, classes: r.Classes, trial: chosen.otherwise != nil})
 	if errors.Is(err, errNarrow) {
-		rows, err = r.load(from, &job{encoding: encodings[1]})
+		if chosen, err = chosen.otherwise(); err == nil {
+			rows, err = r.load(from, &job{encoding: chosen.Encoding})
+		}
 	}
 	if err != nil {
 		return splits, err

@@ -19,11 +19,11 @@ var (
 
 var labelNames = []string{"label", "target"}
 
-// encodings gives each column its role, from a first pass over the table.
-func (s *tables) encodings() ([]data.Encoding, error) {
+// encoding gives each column its role, from a first pass over the table.
+func (s *tables) encoding() (choice, error) {
 	roles, label, err := s.givenRoles(true)
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
 	profiles, sizes, err := s.survey(roles, label)
 	if err == nil && label < 0 {
@@ -32,7 +32,7 @@ func (s *tables) encodings() ([]data.Encoding, error) {
 		}
 	}
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
 	roles[label] = data.Label
 
@@ -49,7 +49,7 @@ func (s *tables) encodings() ([]data.Encoding, error) {
 			c.Role = data.Empty
 		case c.Role == "":
 			if err := p.decide(&c, field); err != nil {
-				return nil, err
+				return choice{}, err
 			}
 		}
 		for j := range c.Width() {
@@ -64,18 +64,26 @@ func (s *tables) encodings() ([]data.Encoding, error) {
 	width := len(e.Mean)
 	switch square := layout.Square(width); {
 	case picture >= 0:
-		return s.imageEncodings(sizes, e)
+		return s.imageEncoding(sizes, e)
 	case width == 0:
-		return nil, fmt.Errorf("%s has no column to learn from: %s", s, strings.Join(describeColumns(e.Columns), "; "))
+		return choice{}, fmt.Errorf("%s has no column to learn from: %s", s, strings.Join(describeColumns(e.Columns), "; "))
 	case square != nil && allBytes:
 		e.Shape, e.Pixels, e.Mean = square, true, nil
 	default:
 		e.Shape, e.Deviation = []int{width}, slices.Repeat([]float64{1}, width)
 	}
 	if err := e.Validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", s, err)
+		return choice{}, fmt.Errorf("%s: %w", s, err)
 	}
-	return []data.Encoding{e}, nil
+	if !slices.ContainsFunc(s.Fields, func(f table.Field) bool { return f.Told.Gapless() }) {
+		return choice{Encoding: e}, nil
+	}
+	return choice{e, func() (choice, error) { // statistics do not count NaN, and may be wrong
+		for i := range s.Fields {
+			s.Fields[i].Told = table.Nothing
+		}
+		return s.encoding()
+	}}, nil
 }
 
 // decide gives a role to a column that has none by its name.

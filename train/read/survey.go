@@ -40,10 +40,12 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 	for i, field := range s.Fields {
 		switch p := &profiles[i]; {
 		case i == label:
-		case field.AllBytes && pixels && s.Rows > 256 && p.limit == fewNumbers:
+		case field.Told == table.Fractions, field.Told == table.Bytes && pixels && s.Rows > 256 && p.limit == fewNumbers:
 			unused[i], p.numbers, p.unordered = true, int(s.Rows), true
+			p.fractions, p.nonBytes = field.Told == table.Fractions, field.Told == table.Fractions
 		default:
-			unused[i], p.nonBytes = field.NotBytes || roles[i] == data.Ignored, field.NotBytes
+			p.nonBytes = field.Told == table.NotBytes
+			unused[i] = p.nonBytes || roles[i] == data.Ignored
 		}
 	}
 

@@ -48,14 +48,14 @@ func giveaways(d *data.Dataset) (names []string) {
 	}
 	sample := make([]int32, min(d.Len(), max(20_000, 20*len(d.Classes))))
 	random.Rows(sample, 0, d.Len(), 0)
-	width, feature := d.Encoding.Width(), 0
+	width, feature, scratch := d.Encoding.Width(), 0, map[float32]int32{}
 	for _, c := range d.Encoding.Columns {
 		cells := func(row int32) []float32 { return d.Features[int(row)*width+feature:][:c.Width()] }
 		number := func(row int32) float32 { return cells(row)[0] }
 		category := func(row int32) float32 { return float32(slices.Index(cells(row), 1)) }
 		mark := func(row int32) float32 { return cells(row)[1] }
-		if c.Role == data.Number && (determines(d, sample, number) || separates(d, sample, number) || c.Marked && determines(d, sample, mark)) ||
-			c.Role == data.Category && determines(d, sample, category) {
+		if c.Role == data.Number && (determines(d, sample, number, scratch) || separates(d, sample, number) || c.Marked && determines(d, sample, mark, scratch)) ||
+			c.Role == data.Category && determines(d, sample, category, scratch) {
 			names = append(names, c.Name)
 		}
 		feature += c.Width()
@@ -63,9 +63,9 @@ func giveaways(d *data.Dataset) (names []string) {
 	return names
 }
 
-// determines reports whether a column has few values, and each goes with one class.
-func determines(d *data.Dataset, rows []int32, value func(row int32) float32) bool {
-	classOf := map[float32]int32{}
+// determines reports whether a column has few values, and each goes with one class. classOf is scratch.
+func determines(d *data.Dataset, rows []int32, value func(row int32) float32, classOf map[float32]int32) bool {
+	clear(classOf)
 	for _, row := range rows {
 		if class, seen := classOf[value(row)]; seen && class != d.Labels[row] || 4*len(classOf) > min(len(rows), 4*maxGuessedClasses) {
 			return false

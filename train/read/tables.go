@@ -119,6 +119,12 @@ func (s *tables) fill(b *block, batch *table.Batch, bound *binding) (err error) 
 
 // encode turns the batch's columns into rows, as many at a time as stay in the cache.
 func (s *tables) encode(b *block, batch *table.Batch, inputs []input) error {
+	for _, in := range inputs {
+		guessed := b.trial && s.Fields[in.field].Told.Gapless() && batch.Bytes(in.field) == nil
+		if guessed && slices.ContainsFunc(batch.Numbers(in.field), math.IsNaN) {
+			return errNarrow
+		}
+	}
 	width := b.encoding.Inputs()
 	size := min(max(1<<12/width, min(32, 1<<17/width), 1), batch.Len)
 	buffer := borrow(8 * size * width)

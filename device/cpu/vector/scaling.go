@@ -27,5 +27,5 @@ func Standardise(dst []float32, values, mean, deviation []float64) {
 	kernels.Standardise(dst, values[:n:len(values)], mean[:n:len(mean)], deviation[:n:len(deviation)])
 }
 
-// Halves fills dst from the bits of float16 numbers.
+// Halves fills dst from the bits of float16 numbers, which may be in its second half.
 func Halves(dst []float32, bits []uint16) { kernels.Halves(dst, bits[:len(dst):len(bits)]) }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"unsafe"
+
+	"github.com/kiln/kiln/device/cpu/vector"
 )
 
 // Interleave reorders rows in place, from channel, row, column to the order of shape.
@@ -27,7 +29,8 @@ func Transpose(dst, src []byte, rows, columns int) {
 	case 2:
 		transpose(View[[2]byte](dst), View[[2]byte](src), rows, columns)
 	case 4:
-		transpose(View[[4]byte](dst), View[[4]byte](src), rows, columns)
+		to, from := vector.Matrix{Data: View[float32](dst), Stride: rows}, vector.Matrix{Data: View[float32](src), Stride: columns}
+		vector.Transpose(to, from, rows, columns)
 	case 8:
 		transpose(View[[8]byte](dst), View[[8]byte](src), rows, columns)
 	default:

@@ -118,12 +118,9 @@ var decoders = map[string]func([]float64, []byte){
 	"f4": widen[float32],
 	"f8": func(dst []float64, raw []byte) { copy(dst, layout.View[float64](raw)) },
 	"f2": func(dst []float64, raw []byte) {
-		floats := make([]float32, 256)
-		for from := 0; from < len(dst); from += len(floats) {
-			part := dst[from:min(from+len(floats), len(dst))]
-			vector.Halves(floats[:len(part)], layout.View[uint16](raw[2*from:]))
-			widen[float32](part, device.Bytes(floats))
-		}
+		floats := make([]float32, len(dst))
+		vector.Halves(floats, layout.View[uint16](raw))
+		widen[float32](dst, device.Bytes(floats))
 	},
 }
 
@@ -131,6 +128,13 @@ func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | f
 	for i, v := range layout.View[T](raw)[:len(dst)] {
 		dst[i] = float64(v)
 	}
+}
+
+// Widen turns an array of float16 into one of float32: it fills dst from raw, which may be dst's second
+// half, and gives the array that describes it.
+func (a *Array) Widen(dst []float32, raw []byte) *Array {
+	vector.Halves(dst, layout.View[uint16](raw))
+	return &Array{Name: a.Name, Shape: a.Shape, Type: "f4", itemSize: 4}
 }
 
 // OneRow is the whole array as a single row.

@@ -3,6 +3,7 @@ package array
 import (
 	"errors"
 	"hash/crc32"
+	"math/bits"
 	"sync"
 )
 
@@ -28,13 +29,20 @@ func (c *checksum) add(piece []byte, at int64) error {
 
 // followedBy is what a piece's CRC adds to that of a whole with some bytes after it.
 func followedBy(crc uint32, bytes int64) uint32 {
-	for power := uint32(1 << 31 >> 8); bytes > 0; bytes, power = bytes/2, times(power, power) {
-		if bytes%2 == 1 {
-			crc = times(crc, power)
-		}
+	for left := uint64(bytes); left > 0; left &= left - 1 {
+		crc = times(crc, powers[bits.TrailingZeros64(left)])
 	}
 	return crc
 }
+
+// powers has x to the number of bits in 1, 2, 4, … bytes.
+var powers = func() (all [64]uint32) {
+	all[0] = 1 << 31 >> 8
+	for i := range all[1:] {
+		all[i+1] = times(all[i], all[i])
+	}
+	return all
+}()
 
 // times multiplies polynomials modulo CRC-32's. The highest bit is x⁰.
 func times(a, b uint32) (product uint32) {

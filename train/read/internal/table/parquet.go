@@ -43,7 +43,9 @@ func Parquet(name string, shards []Shard) (*Table, error) {
 			}
 			columns, err := t.columns(file)
 			for i, column := range columns {
-				t.Fields[i].AllBytes = t.Fields[i].AllBytes && onlyBytes(file, column)
+				if field := &t.Fields[i]; field.Told.Gapless() && field.Told != told(file, column) {
+					field.Told = Nothing
+				}
 			}
 			return err
 		})

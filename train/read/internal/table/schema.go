@@ -1,8 +1,10 @@
 package table
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -92,9 +94,12 @@ func (t *Table) describe(file footer) error {
 			if l.Width = max(length, 1); length > data.MaxWidth {
 				return fmt.Errorf("column %q has lists of %d numbers, and the limit is %d", l.Name, length, data.MaxWidth)
 			}
-			l.NotBytes = slices.ContainsFunc(start, func(v float64) bool { return v != float64(byte(int(v))) })
+			if !toBytes(make([]byte, len(start)), start) {
+				l.Told = NotBytes
+			}
+		} else if l.Kind == Cells {
+			l.Told = told(file, l.column)
 		}
-		l.AllBytes = l.Kind == Cells // until a row group says otherwise
 		l.Classes = hugging.Info.Features[l.Name].Names
 		t.add(l.Field, seen)
 	}
@@ -117,16 +122,31 @@ func (t *Table) columns(file footer) (columns []*parquet.Column, err error) {
 	return columns, nil
 }
 
-// onlyBytes reports whether the statistics of every row group show a column to be whole numbers from 0 to 255.
-func onlyBytes(file footer, column *parquet.Column) bool {
-	logical := annotation(column)
-	_, whole := logical.(*format.IntType)
-	if kind := column.Type().Kind(); kind != parquet.Int32 && kind != parquet.Int64 || logical != nil && !whole {
-		return false
+// told is what the statistics of all a shard's row groups agree on.
+func told(file footer, column *parquet.Column) Told {
+	logical, stored := annotation(column), column.Type().Kind()
+	number := func(raw []byte) float64 {
+		switch _, whole := logical.(*format.IntType); {
+		case logical != nil && !whole:
+		case stored == parquet.Float && len(raw) == 4:
+			return float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
+		case stored == parquet.Double && len(raw) == 8:
+			return math.Float64frombits(binary.LittleEndian.Uint64(raw))
+		case (stored == parquet.Int32 || stored == parquet.Int64) && len(raw) >= 4 && slices.Max(raw[1:]) == 0:
+			return float64(raw[0])
+		}
+		return math.NaN()
 	}
-	isByte := func(littleEndian []byte) bool { return len(littleEndian) >= 4 && slices.Max(littleEndian[1:]) == 0 }
-	return !slices.ContainsFunc(file.Metadata().RowGroups, func(group format.RowGroup) bool {
-		known := &group.Columns[column.Index()].MetaData.Statistics
-		return known.NullCount != 0 || !isByte(known.MinValue) || !isByte(known.MaxValue)
-	})
+	floats := stored == parquet.Float || stored == parquet.Double
+	for i := range file.Metadata().RowGroups {
+		known := &file.Metadata().RowGroups[i].Columns[column.Index()].MetaData.Statistics
+		low, high := number(known.MinValue), number(known.MaxValue)
+		if known.NullCount != 0 || !(low >= -Detailed && high <= Detailed) || floats && low == math.Trunc(low) && high == math.Trunc(high) {
+			return Nothing
+		}
+	}
+	if floats {
+		return Fractions
+	}
+	return Bytes
 }

@@ -40,10 +40,22 @@ type Field struct {
 	Width  int // 1 unless it is a List
 	// Classes names the column's whole numbers from 0, if the file does.
 	Classes []string
-	// AllBytes is set if the file tells that every cell is a whole number from 0 to 255, and NotBytes
-	// if the first list shows that not every one is.
-	AllBytes, NotBytes bool
+	Told    Told
 }
+
+// Told is what a file tells of a field's cells before they are read.
+type Told int
+
+// What a file may tell.
+const (
+	Nothing   Told = iota
+	Bytes          // all are whole numbers from 0 to 255
+	Fractions      // all are numbers up to Detailed in size, and not all whole
+	NotBytes       // they are lists, and the first is not of bytes
+)
+
+// Gapless reports whether every cell is said to have a number.
+func (t Told) Gapless() bool { return t == Bytes || t == Fractions }
 
 // Kind is the form of a field's cells.
 type Kind int
