@@ -19,6 +19,11 @@ func (c *compiler) source(op device.Gather) *source {
 	return &source{op, c.Set, c.values.Bytes(op.Data), c.values.Plan.At(op.Data).Type.Size(), c.values.Counter(op.Step)}
 }
 
+// list fills rows with the batch's from one on, and then with those of the next steps.
+func (d *source) list(rows []int32, from int) {
+	host.Rows(rows, d.Order, *d.step, from, d.kernels.Shuffle)
+}
+
 // lookahead is the most rows by which asking for a row runs ahead of reading it.
 const lookahead = 32
 
@@ -33,13 +38,13 @@ type reader struct {
 // reader starts on the batch's rows from one up to another. It keeps their list in space, which has room
 // for the lookahead too.
 func (d *source) reader(part slice, from, to int, space []int32) reader {
-	const distance, head = 6 << 10, 1 << 10 // the processor finds the rest of a long row by itself
+	const distance, head = 3 << 10, 1 << 10 // the processor finds the rest of a long row by itself
 	rows, length := space[:to-from], part.inputs*d.size
 	lead, known := min(divUp(distance, length), lookahead, len(rows)), len(rows)
-	if lead == d.Batch {
-		known += lead // so short a batch cannot hide the wait for itself, but can for the next
+	if len(rows) == d.Batch {
+		known += lead // the first rows of the next step
 	}
-	host.Rows(space[:known], d.Order, *d.step, from)
+	d.list(space[:known], from)
 	for i := known; i < len(rows)+lead; i++ {
 		space[i] = space[known-1]
 	}
@@ -49,32 +54,43 @@ func (d *source) reader(part slice, from, to int, space []int32) reader {
 	return reader{d, part, rows, space[lead:]}
 }
 
-// read converts n of the rows, from one on, into dst.
-func (r *reader) read(dst simd.Matrix, from, n int) {
-	s := simd.Selection{
-		Rows: r.rows[from:][:n], Soon: r.soon[from:], Stride: r.Width, Cols: r.part.inputs, Scale: r.Scale, Shift: r.Shift,
-	}
+func (r *reader) selection() simd.Selection {
+	return simd.Selection{Rows: r.rows, Soon: r.soon, Stride: r.Width, Cols: r.part.inputs, Scale: r.Scale, Shift: r.Shift}
+}
+
+// read converts the rows into dst.
+func (r *reader) read(dst simd.Matrix) {
 	if r.size == 1 {
-		r.kernels.GatherBytes(dst, r.data[r.part.first:], s)
+		r.kernels.GatherBytes(dst, r.data[r.part.first:], r.selection())
 	} else {
-		r.kernels.GatherFloats(dst, device.View[float32](r.data)[r.part.first:], s)
+		r.kernels.GatherFloats(dst, device.View[float32](r.data)[r.part.first:], r.selection())
 	}
 }
 
-// densities estimates, for each column, the share of the rows in which it is read as other than zero.
-func (d *source) densities() []float32 {
+// readAndMultiply is read that also sets out to the first n rows of a times the transpose of dst.
+func (r *reader) readAndMultiply(dst, out, a simd.Matrix, n int) {
+	if r.size == 1 {
+		r.kernels.GatherDotsBytes(out, a, dst, n, r.data[r.part.first:], r.selection())
+	} else {
+		r.kernels.GatherDotsFloats(out, a, dst, n, device.View[float32](r.data)[r.part.first:], r.selection())
+	}
+}
+
+// densities estimates, for each column, the share of the rows in which it is read as other than zero. It
+// gives their mean too.
+func (d *source) densities() (shares []float32, mean float64) {
 	samples := min(d.Rows, 128)
 	row, shares := floats(d.Width), floats(d.Width)
 	for i := range samples {
 		one := []int32{int32(i * d.Rows / samples)}
-		(&reader{d, slice{inputs: d.Width}, one, one}).read(matrix(row, 0), 0, 1)
+		(&reader{d, slice{inputs: d.Width}, one, one}).read(matrix(row, 0))
 		for j, v := range row {
 			if v != 0 {
 				shares[j] += 1 / float32(samples)
 			}
 		}
 	}
-	return shares
+	return shares, sum(shares, 1) / float64(d.Width)
 }
 
 // labels is a data set's labels, and those of the batch.
@@ -91,6 +107,24 @@ func (l *labels) read(first int, rows []int32) {
 	}
 }
 
+// sort puts rows in order of class, since neighbours then have more of their zeros in the same places. The
+// space has room for the rows, and for two more numbers than there are logits.
+func (l *labels) sort(rows, space []int32) {
+	drawn, starts := space[:copy(space, rows)], space[len(rows):]
+	class := func(row int32) int { return max(int(l.all[row]), 0) }
+	clear(starts)
+	for _, row := range drawn {
+		starts[class(row)+1]++
+	}
+	for i := 1; i < len(starts); i++ {
+		starts[i] += starts[i-1]
+	}
+	for _, row := range drawn {
+		rows[starts[class(row)]] = row
+		starts[class(row)]++
+	}
+}
+
 // gatherer returns a stage that has yet to be cut, and the function for it that reads a slice of some of
 // the batch's rows. It reads the labels too, unless they are nil.
 func (c *compiler) gatherer(op device.Gather, labels *labels) (stage, func(part slice, from, to int, s scratch)) {
@@ -99,7 +133,7 @@ func (c *compiler) gatherer(op device.Gather, labels *labels) (stage, func(part 
 	rowsAt := s.reserve(op.Batch + lookahead)
 	return s, func(part slice, from, to int, s scratch) {
 		r := data.reader(part, from, to, s.ints(rowsAt))
-		r.read(part.x.From(from, 0), 0, to-from)
+		r.read(part.x.From(from, 0))
 		if labels != nil && part.first == 0 {
 			labels.read(from, r.rows)
 		}

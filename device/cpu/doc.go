@@ -29,8 +29,9 @@
 //     several layers, the loss and back without waiting for the others.
 //   - A wide layer is sliced by its inputs, so that its weights never move between cores.
 //   - A first layer skips zeros if the data set, sampled at load, is mostly zeros.
-//   - A linear model with few classes keeps its weights transposed, and linear models side by side are
-//     one wide product.
+//   - A linear model with few classes keeps its weights transposed, and converts its batch as it multiplies.
+//   - Linear models side by side are one wide product. Many, on data that is mostly zeros, are dealt out
+//     to the threads, which then exchange nothing.
 //
 // With or without fusion, 3×3 and 5×5 convolutions with enough channels use Winograd's method.
 //

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/internal/simd"
@@ -13,20 +14,28 @@ type strip struct {
 	classes, width         int
 	z, spare               span
 	scale, largest, logSum span
-	places, weight, loss   span
+	class, weight, loss    span
 }
 
+const widestStrip = 8 * cacheLine
+
+// noClass is the largest label that is not a class, for each item of a strip.
+var noClass = slices.Repeat([]float32{-1}, widestStrip)
+
 func (s *stage) reserveStrip(classes int) strip {
-	t := strip{classes: classes, width: max(1, min(8, 256/classes)) * cacheLine}
+	t := strip{classes: classes, width: min(widestStrip, max(1, 256/classes)*cacheLine)}
 	t.z, t.spare = s.reserve(classes*t.width), s.reserve(classes*t.width)
-	for _, row := range []*span{&t.scale, &t.largest, &t.logSum, &t.places, &t.weight, &t.loss} {
+	for _, row := range []*span{&t.scale, &t.largest, &t.logSum, &t.class, &t.weight, &t.loss} {
 		*row = s.reserve(t.width)
 	}
 	return t
 }
 
 func (t *strip) columns(s scratch, items int) simd.Columns {
-	return simd.Columns{Scale: s.floats(t.scale)[:items], Largest: s.floats(t.largest), LogSum: s.floats(t.logSum)}
+	return simd.Columns{
+		Scale: s.floats(t.scale)[:items], Class: s.floats(t.class)[:items],
+		Largest: s.floats(t.largest), LogSum: s.floats(t.logSum), Loss: s.floats(t.loss)[:items],
+	}
 }
 
 // softmaxCost is the cost of a softmax or a loss.
@@ -94,93 +103,73 @@ func (sc *scorer) score(out, logits []float32, from, to int, s scratch) {
 
 // scoreStrip finds the losses of the n items in the strip, and replaces their logits with gradients.
 func (sc *scorer) scoreStrip(first, n int, s scratch) {
-	places, weights, scale := s.ints(sc.places)[:n], s.floats(sc.weight)[:n], s.floats(sc.scale)[:n]
-	sc.lookUp(places, weights, first)
+	c, weights := sc.columns(s, n), s.floats(sc.weight)[:n]
+	c.On, c.Off = sc.on, sc.off
+	sc.lookUp(c.Class, weights, first)
 	if sc.grads != nil {
-		sc.Binary[device.Mul](scale, weights, sc.grads[first:])
+		sc.Binary[device.Mul](c.Scale, weights, sc.grads[first:])
 	} else {
-		sc.Affine(scale, weights, sc.grad, 0)
+		sc.Affine(c.Scale, weights, sc.grad, 0)
 	}
-	losses := s.floats(sc.loss)[:n]
 	if sc.Sigmoid {
-		sc.sigmoidStrip(losses, places, scale, s)
+		sc.sigmoidStrip(c, s)
 	} else {
-		sc.softmaxStrip(losses, places, scale, s)
+		sc.Softmax(s.matrix(sc.z, sc.width), sc.classes, c)
 	}
 	if sc.losses != nil {
-		sc.Binary[device.Mul](losses, losses, weights)
-		sc.Binary[device.ReLUGrad](sc.losses[first:][:n], losses, weights) // 0, not NaN, for no class
+		sc.Binary[device.Mul](c.Loss, c.Loss, weights)
+		sc.Binary[device.ReLUGrad](sc.losses[first:][:n], c.Loss, weights) // 0, not NaN, for no class
 	}
 }
 
-// lookUp finds two things for each item: the place in the strip of the logit whose target is "on", or a
-// negative number if there is none, and the weight of its class, which is 0 if the model lacks it.
-func (sc *scorer) lookUp(places []int32, weights []float32, first int) {
-	models, width := sc.Models, sc.width
-	labels, left := sc.labels[first/models:], models-first%models
-	for i := 0; i < len(places); labels, left = labels[1:], models {
-		label, weight := int(labels[0]), float32(1)
-		if label < 0 {
-			weight = 0
-		} else if sc.weights != nil {
-			weight = sc.weights[label]
-		}
-		if sc.classes == 1 {
-			label--
-		}
-		for end := min(i+left, len(places)); i < end; i++ {
-			places[i], weights[i] = int32(label*width+i), weight
+// lookUp finds two things for each item: the logit whose target is "on", or a negative number if there is
+// none, and the weight of its class, which is 0 if the model lacks it.
+func (sc *scorer) lookUp(classes, weights []float32, first int) {
+	if sc.Models == 1 {
+		copy(classes, sc.labels[first:])
+	} else {
+		for i, row := 0, first/sc.Models; i < len(classes); row++ {
+			end := min((row+1)*sc.Models-first, len(classes))
+			fill(classes[i:end], sc.labels[row])
+			i = end
 		}
 	}
-}
-
-func (sc *scorer) softmaxStrip(losses []float32, places []int32, scale []float32, s scratch) {
-	n, z, total, peak := len(places), s.floats(sc.z), s.floats(sc.spare), sc.on-sc.off
-	for i, place := range places {
-		losses[i] = z[max(place, 0)]
-	}
-	if sc.off != 0 {
-		sc.sumRows(total[:n], nil, matrix(z, sc.width), sc.classes)
-	}
-	columns := sc.columns(s, n)
-	columns.Offset = sc.off
-	sc.Softmax(matrix(z, sc.width), sc.classes, columns)
-	largest, logSum := columns.Largest[:n], columns.LogSum[:n]
-	for i, place := range places {
-		losses[i] = logSum[i] + peak*(largest[i]-losses[i])
-		if place >= 0 {
-			z[place] -= peak * scale[i]
+	sc.Binary[device.Greater](weights, classes, noClass)
+	if sc.weights != nil {
+		for i, class := range classes {
+			weights[i] *= sc.weights[max(int(class), 0)]
 		}
 	}
-	for i := 0; sc.off != 0 && i < n; i++ {
-		losses[i] += sc.off * (float32(sc.classes)*largest[i] - total[i])
+	if sc.classes == 1 {
+		sc.Affine(classes, classes, 1, -1)
 	}
 }
 
 // sigmoidStrip negates the logit of the label's class and takes 1 − on as its target, which is the
 // same loss, so that a confident answer is a small softplus rather than a difference of large numbers.
-func (sc *scorer) sigmoidStrip(losses []float32, places []int32, scale []float32, s scratch) {
-	z, terms, extra := s.floats(sc.z), s.floats(sc.spare), 1-sc.on-sc.off
-	for i, place := range places {
-		if losses[i] = 0; place >= 0 {
-			losses[i], z[place] = extra*z[place], -z[place]
+func (sc *scorer) sigmoidStrip(c simd.Columns, s scratch) {
+	z, terms, extra := s.floats(sc.z), s.floats(sc.spare), 1-c.On-c.Off
+	for i, class := range c.Class {
+		c.Loss[i] = 0
+		if place := int(class)*sc.width + i; place >= 0 {
+			c.Loss[i], z[place] = extra*z[place], -z[place]
 		}
 	}
 	sc.Softplus(terms, z)
-	sc.sumRows(losses, losses, matrix(terms, sc.width), sc.classes)
-	if sc.off != 0 {
-		sc.Affine(terms, z, -sc.off, 0)
-		sc.sumRows(losses, losses, matrix(terms, sc.width), sc.classes)
+	sc.sumRows(c.Loss, c.Loss, matrix(terms, sc.width), sc.classes)
+	if c.Off != 0 {
+		sc.Affine(terms, z, -c.Off, 0)
+		sc.sumRows(c.Loss, c.Loss, matrix(terms, sc.width), sc.classes)
 	}
 	sc.Unary[device.Sigmoid](z, z)
-	sc.Affine(z, z, 1, -sc.off)
+	sc.Affine(z, z, 1, -c.Off)
 	for class := range sc.classes {
-		row := z[class*sc.width:][:len(scale)]
-		sc.Binary[device.Mul](row, row, scale)
+		row := z[class*sc.width:][:len(c.Scale)]
+		sc.Binary[device.Mul](row, row, c.Scale)
 	}
-	for i, place := range places {
-		if place >= 0 {
-			z[place] = extra*scale[i] - z[place]
+	for i, class := range c.Class {
+		if place := int(class)*sc.width + i; place >= 0 {
+			z[place] = extra*c.Scale[i] - z[place]
 		}
 	}
 }
@@ -226,9 +215,9 @@ func chosen(z []float32, class int) bool {
 	return true
 }
 
-// tally returns a function that runs the operation on the given losses.
-func (c *compiler) tally(op device.Tally, losses []float32) func() {
-	totals, hits, step := c.values.Totals(op.Totals), c.values.Floats(op.Hits), c.values.Counter(op.Step)
+// tally returns a function that runs the operation on the given losses, for the models from first on.
+func (c *compiler) tally(op device.Tally, first int, losses []float32) func() {
+	totals, hits, step := c.values.Totals(op.Totals)[first:], c.values.Floats(op.Hits), c.values.Counter(op.Step)
 	return func() {
 		rows := op.Counted(*step)
 		if rows == 0 {

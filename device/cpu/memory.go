@@ -45,10 +45,23 @@ func (s scratch) lists(at listSpan, rows int) simd.Lists {
 	return simd.Lists{Counts: s.ints(at.counts)[:rows], Cols: s.ints(at.cols), Values: s.floats(at.values), Stride: at.stride}
 }
 
+func newLists(rows, cols int) simd.Lists {
+	var s stage
+	at := s.reserveLists(rows, cols)
+	return scratch(floats(s.scratch)).lists(at, rows)
+}
+
 // cacheLine is in floats.
 const cacheLine = 16
 
 func floats(n int) []float32 { return host.Aligned[float32](n) }
+
+// secluded is floats with an empty page on each side, for memory that one core writes. Prefetchers run
+// on past the end of an array, and would take it from that core's cache for the reader of its neighbour.
+func secluded(n int) []float32 {
+	const page = 1 << 10
+	return floats(n + 2*page)[page:][:n:n]
+}
 
 func matrix(data []float32, stride int) simd.Matrix { return simd.Matrix{Data: data, Stride: stride} }
 
@@ -61,9 +74,11 @@ func stagger(cols int) int {
 	return roundUp(cols, cacheLine) | cacheLine
 }
 
-func staggered(rows, cols int) simd.Matrix { return matrix(floats(rows*stagger(cols)), stagger(cols)) }
+func staggered(rows, cols int) simd.Matrix {
+	return matrix(secluded(rows*stagger(cols)), stagger(cols))
+}
 
-func like(m simd.Matrix) simd.Matrix { return matrix(floats(len(m.Data)), m.Stride) }
+func like(m simd.Matrix) simd.Matrix { return matrix(secluded(len(m.Data)), m.Stride) }
 
 func fill(dst []float32, v float32) {
 	for i := range dst {

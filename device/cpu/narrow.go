@@ -65,22 +65,17 @@ func (l *narrowLayer) turn(slice, from, n int) {
 	l.Transpose(l.turned[slice].From(0, from), l.stored(slice, from), n, l.outputs)
 }
 
-// forward multiplies a few rows at a time, while the next are on their way from the data set.
 func (l *narrowLayer) forward(data *source) stage {
-	const few = 8
 	s := stage{name: "narrow-layer", cost: l.cost}
 	rowsAt := s.reserve(l.batch + lookahead)
 	return l.overRows(s, func(slice, from, to int, s scratch) {
 		part, logits := l.slices[slice], matrix(l.logits.From(slice, 0).Data, l.grad.Stride)
 		r := data.reader(part, from, to, s.ints(rowsAt))
-		for i := 0; i < len(r.rows); i += few {
-			x, n := part.x.From(from+i, 0), min(few, len(r.rows)-i)
-			r.read(x, i, n)
-			if l.batch == 1 { // a column is laid out as a row is, and a row fills more of the kernel's tile
-				l.Dots(logits, x, l.turned[slice], 1, l.outputs, part.inputs)
-			} else {
-				l.Dots(logits.From(0, from+i), l.turned[slice], x, l.outputs, n, part.inputs)
-			}
+		if l.batch == 1 { // a column is laid out as a row is, and a row fills more of the kernel's tile
+			r.read(part.x)
+			l.Dots(logits, part.x, l.turned[slice], 1, l.outputs, part.inputs)
+		} else {
+			r.readAndMultiply(part.x.From(from, 0), logits.From(0, from), l.turned[slice], l.outputs)
 		}
 		if slice == 0 {
 			l.labels.read(from, r.rows)
@@ -119,6 +114,12 @@ func (l *narrowLayer) descend() stage {
 		if part.first+from == 0 {
 			l.Dots(matrix(grad, 1), l.grad, matrix(allOnes, 0), l.outputs, 1, l.batch)
 			l.bias.apply(0, grad[:l.outputs])
+		}
+		if l.batch == 1 && l.optimizer.plain { // with one term, a product's tiles cost more than its arithmetic
+			for i, g := range l.grad.Data[:l.outputs] {
+				l.AddScaled(l.turned[slice].From(i, from).Data[:to-from], part.x.Data[from:], g*l.optimizer.columnSteps[0])
+			}
+			return
 		}
 		for ; from < to; from += width {
 			sum := simd.Target{Out: turned, Width: min(width, to-from), Floor: simd.NoFloor}

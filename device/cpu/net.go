@@ -11,9 +11,12 @@ func (c *compiler) fuse(plan *device.Plan) []device.Op {
 	if net == nil {
 		return plan.Ops
 	}
-	if c.merging = true; net.Training == nil {
+	switch c.merging = true; {
+	case net.Training == nil:
 		c.forward(net, nil)
-	} else {
+	case c.sideBySide(net):
+		c.trainSideBySide(net)
+	default:
 		c.train(net)
 	}
 	c.merging = false
@@ -55,8 +58,8 @@ func (c *compiler) input(net *chain.Net, l *layer, labels *labels) {
 
 	var work []float32
 	if l.Conv == nil && l.Outputs >= 4*c.Lanes {
-		densities := c.source(*net.Gather).densities()
-		if l.density = sum(densities, 1) / float64(width); l.density < sparseForward {
+		var densities []float32
+		if densities, l.density = c.source(*net.Gather).densities(); l.density < sparseForward {
 			work = densities
 			c.Affine(work, work, 1, 0.03) // an input that is always zero still takes some
 		}

@@ -40,7 +40,7 @@ func (c *compiler) operation(op device.Op) error {
 	case device.Accuracy:
 		c.accuracy(op)
 	case device.Tally:
-		c.add(serial("tally", c.tally(op, c.values.Floats(op.Loss))))
+		c.add(serial("tally", c.tally(op, 0, c.values.Floats(op.Loss))))
 	case device.Update:
 		c.update(op)
 	case device.Gather:

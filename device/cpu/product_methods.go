@@ -59,10 +59,10 @@ func nearRows(cols int) int { return max(6, nearCache/cols/tileRows*tileRows) }
 
 // directMethod suits a b that fits in the L2 cache as it is.
 func (c *compiler) directMethod(p *product) method {
-	a := p.table()
+	a, depth := p.table(), evenly(p.k, longestSum)
 	return method{rows: nearRows(p.n), cols: p.n, compute: func(b block, _ scratch) {
-		for k := 0; k < p.k; k += longestSum {
-			end := min(k+longestSum, p.k)
+		for k := 0; k < p.k; k += depth {
+			end := min(k+depth, p.k)
 			c.Dense(p.target(b, k, end), a(b, k, end), p.b.From(k, b.col))
 		}
 	}}
@@ -124,19 +124,20 @@ func (c *compiler) dotMethod(p *product) method {
 	}}
 }
 
-// sparseMethod lists the rows of a without their zeros. Each term then loads its part of b anew, so many
-// rows take a patch of b at a time, which is about the size of the L1 cache.
+// patchDepth is the most rows of b that many sparse rows take at a time. Each term loads its part of b anew,
+// so a patch of b is about the size of the L1 cache.
+const patchDepth = 120
+
+// sparseMethod lists the rows of a without their zeros.
 func (c *compiler) sparseMethod(s *stage, p *product) method {
 	m := method{byColumns: p.m < cacheLine && p.k*p.n > farCache, rows: min(p.m, 240), cols: min(p.n, 1024)}
-	depth, width := min(p.k, longestSum), m.cols
+	depth, compress, multiply := min(p.k, longestSum), c.Compress, c.Sparse
 	if p.m >= cacheLine {
-		depth, width = evenly(p.k, 140), max(96, 8*c.Lanes)
+		depth, compress, multiply = evenly(p.k, patchDepth), c.CompressBands, c.SparseBands
 	}
-	compress, sparse := c.Compress, c.Sparse
 	var turnedAt span
 	if p.transA {
 		turnedAt = s.reserve(m.rows * stagger(depth))
-		compress, sparse = c.CompressBands, c.SparseBands // neighbouring pixels are blank together
 	}
 	listsAt := s.reserveLists(m.rows, depth)
 	m.compute = func(b block, s scratch) {
@@ -149,10 +150,7 @@ func (c *compiler) sparseMethod(s *stage, p *product) method {
 			} else {
 				compress(lists, p.a.From(b.row, k), end-k)
 			}
-			for j := 0; j < b.cols; j += width {
-				patch := block{b.From(0, j), b.row, b.col + j, b.rows, min(width, b.cols-j)}
-				sparse(p.target(patch, k, end), lists, p.b.From(k, patch.col))
-			}
+			multiply(p.target(b, k, end), lists, p.b.From(k, b.col))
 		}
 	}
 	return m

@@ -63,7 +63,7 @@ func (p *program) bind(s stage) job {
 	threads, pieces := s.cut(len(spaces))
 	for i := range threads {
 		if len(spaces[i]) < s.scratch {
-			spaces[i] = floats(s.scratch)
+			spaces[i] = secluded(s.scratch)
 		}
 	}
 	return job{s.name, func(i, thread int) { s.run(piece{i, pieces}, spaces[thread]) }, pieces, threads}

@@ -39,7 +39,7 @@ func (c *compiler) train(net *chain.Net) {
 	}
 
 	// Once the optimizer is prepared, nothing more in this step reads the counter.
-	tally, step := c.tally(t.Tally, t.losses), c.values.Counter(t.Step)
+	tally, step := c.tally(t.Tally, 0, t.losses), c.values.Counter(t.Step)
 	c.add(serial("tally", func() {
 		tally()
 		t.optimizer.prepare()

@@ -16,6 +16,7 @@ type optimizer struct {
 
 	// Each model has its rate and decay. The kernel wants them repeated, across the model's columns.
 	modelRates, modelDecays []float32
+	allDecays               []float32 // those of other groups too
 	rates, decays           []float32
 
 	// A plain step only adds the gradient times columnSteps, which a product can do for itself.
@@ -25,13 +26,18 @@ type optimizer struct {
 
 // optimizer makes one whose plain steps serve matrices of up to a number of columns.
 func (c *compiler) optimizer(op device.Update, columns int) *optimizer {
-	period := op.Models * op.Cols
-	if op.Models == 1 {
+	return c.optimizerOf(op, 0, op.Models, columns)
+}
+
+// optimizerOf makes one for the models from one up to another, whose weights are held apart.
+func (c *compiler) optimizerOf(op device.Update, from, to, columns int) *optimizer {
+	period, decays := (to-from)*op.Cols, c.values.Floats(op.Decay)[:op.Models]
+	if to-from == 1 {
 		period = simd.SameLen
 	}
 	return &optimizer{
 		Optimizer: op.Optimizer, kernel: c.Update[op.Rule], counter: c.values.Counter(op.Step),
-		modelRates: c.values.Floats(op.Rate)[:op.Models], modelDecays: c.values.Floats(op.Decay)[:op.Models],
+		modelRates: c.values.Floats(op.Rate)[from:to], modelDecays: decays[from:to], allDecays: decays,
 		rates: floats(period), decays: floats(period), columnSteps: floats(columns),
 	}
 }
@@ -40,7 +46,7 @@ func (c *compiler) optimizer(op device.Update, columns int) *optimizer {
 // from the other cores' caches.
 func (o *optimizer) prepare() {
 	factor := o.Schedule.Factor(*o.counter)
-	step := simd.Step{Factor: float32(factor), Beta1: float32(o.Beta1)}
+	step := simd.Step{Factor: float32(factor), Beta1: float32(o.Beta1), Decays: !allZero(o.allDecays)}
 	if o.Rule == device.Adam || o.Rule == device.AdamW {
 		first, second := o.Corrections(*o.counter)
 		root := math.Sqrt(second)
@@ -57,7 +63,7 @@ func (o *optimizer) prepare() {
 	}
 	spread(o.rates, o.modelRates, 1)
 	spread(o.decays, o.modelDecays, 1)
-	plain := o.Rule == device.SGD && len(o.columnSteps) > 0 && allZero(o.modelDecays)
+	plain := o.Rule == device.SGD && len(o.columnSteps) > 0 && !step.Decays
 	if plain != o.plain {
 		o.plain = plain
 	}

@@ -5,11 +5,12 @@ import (
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/internal/host"
+	"github.com/kiln/kiln/device/random"
 )
 
 func gather(m *host.Values, op device.Gather) {
 	out, rows := m.Floats(op.Out), make([]int32, op.Batch)
-	host.Rows(rows, op.Order, *m.Counter(op.Step), 0)
+	host.Rows(rows, op.Order, *m.Counter(op.Step), 0, random.Feistel.Fill)
 	bytes, floats := m.Bytes(op.Data), m.Floats(op.Data)
 	at := func(i int) float64 { return float64(bytes[i]) }
 	if m.Plan.At(op.Data).Type == device.Float32 {

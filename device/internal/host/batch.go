@@ -8,10 +8,11 @@ import (
 )
 
 // Rows fills dst with the data set's rows for a step's batch, from the batch's row first on.
-func Rows(dst []int32, o device.Order, step int64, first int) {
+// It shuffles by some form of [random.Feistel.Fill].
+func Rows(dst []int32, o device.Order, step int64, first int, fill func(random.Feistel, []int32, uint32)) {
 	from := step*int64(o.Batch) + int64(first)
 	if o.Shuffle {
-		random.Rows(dst, from, o.Rows, o.Seed)
+		random.RowsBy(fill, dst, from, o.Rows, o.Seed)
 		return
 	}
 	row := int32(from % int64(o.Rows))

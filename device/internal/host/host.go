@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/pages"
 )
 
 // cacheLine is also the width of the widest vector.
@@ -18,11 +19,12 @@ type buffer struct{ bytes []byte }
 
 func (b *buffer) Size() int { return len(b.bytes) }
 
-// Aligned returns n zeros that start on a cache line.
+// Aligned returns n zeros on cache lines of their own, allowing for processors that fetch lines in pairs.
 func Aligned[T device.Element](n int) []T {
+	const pair = 2 * cacheLine
 	size := n * int(unsafe.Sizeof(*new(T)))
-	raw := make([]byte, size+cacheLine)
-	skip := int(-uintptr(unsafe.Pointer(&raw[0])) % cacheLine)
+	raw := pages.Make[byte](size + 2*pair)
+	skip := int(-uintptr(unsafe.Pointer(&raw[0])) % pair)
 	return device.View[T](raw[skip : skip+size])
 }
 

@@ -80,6 +80,12 @@ func finite(x []float32) bool {
 	return carries>>31 == 0
 }
 
+func addScaled(dst, x []float32, scale float32) {
+	for i, v := range x[:len(dst)] {
+		dst[i] += v * scale
+	}
+}
+
 // Drop describes a stretch of a [device.Dropout].
 type Drop struct {
 	Key       uint64 // a random.Key

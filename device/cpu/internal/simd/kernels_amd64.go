@@ -35,11 +35,20 @@ func compressBandsAVX512(dst Lists, src Matrix, cols int)
 // interleaveAVX512 is the AVX512 form of interleave.
 func interleaveAVX512(dst []float32, x []float32, right int, down int)
 
+// shuffleAVX512 is the AVX512 form of shuffle.
+func shuffleAVX512(f Feistel, dst []int32, first uint32)
+
 // gatherFloatsAVX512 is the AVX512 form of gatherFloats.
 func gatherFloatsAVX512(dst Matrix, data []float32, s Selection)
 
+// gatherDotsFloatsAVX512 is the AVX512 form of gatherDotsFloats.
+func gatherDotsFloatsAVX512(out Matrix, a Matrix, b Matrix, rows int, data []float32, s Selection)
+
 // gatherBytesAVX512 is the AVX512 form of gatherBytes.
 func gatherBytesAVX512(dst Matrix, data []byte, s Selection)
+
+// gatherDotsBytesAVX512 is the AVX512 form of gatherDotsBytes.
+func gatherDotsBytesAVX512(out Matrix, a Matrix, b Matrix, rows int, data []byte, s Selection)
 
 // addFourRowsAVX512 is the AVX512 form of addFourRows.
 func addFourRowsAVX512(sums []float64, squares []float64, origin []float64, rows []float32)
@@ -107,6 +116,9 @@ func tanhGradAVX512(dst []float32, a []float32, b []float32)
 // affineAVX512 is the AVX512 form of affine.
 func affineAVX512(dst []float32, x []float32, scale float32, shift float32)
 
+// addScaledAVX512 is the AVX512 form of addScaled.
+func addScaledAVX512(dst []float32, x []float32, scale float32)
+
 // dropoutAVX512 is the AVX512 form of dropout.
 func dropoutAVX512(dst []float32, x []float32, d Drop)
 
@@ -170,11 +182,20 @@ func compressBandsAVX2(dst Lists, src Matrix, cols int)
 // interleaveAVX2 is the AVX2 form of interleave.
 func interleaveAVX2(dst []float32, x []float32, right int, down int)
 
+// shuffleAVX2 is the AVX2 form of shuffle.
+func shuffleAVX2(f Feistel, dst []int32, first uint32)
+
 // gatherFloatsAVX2 is the AVX2 form of gatherFloats.
 func gatherFloatsAVX2(dst Matrix, data []float32, s Selection)
 
+// gatherDotsFloatsAVX2 is the AVX2 form of gatherDotsFloats.
+func gatherDotsFloatsAVX2(out Matrix, a Matrix, b Matrix, rows int, data []float32, s Selection)
+
 // gatherBytesAVX2 is the AVX2 form of gatherBytes.
 func gatherBytesAVX2(dst Matrix, data []byte, s Selection)
+
+// gatherDotsBytesAVX2 is the AVX2 form of gatherDotsBytes.
+func gatherDotsBytesAVX2(out Matrix, a Matrix, b Matrix, rows int, data []byte, s Selection)
 
 // addFourRowsAVX2 is the AVX2 form of addFourRows.
 func addFourRowsAVX2(sums []float64, squares []float64, origin []float64, rows []float32)
@@ -241,6 +262,9 @@ func tanhGradAVX2(dst []float32, a []float32, b []float32)
 
 // affineAVX2 is the AVX2 form of affine.
 func affineAVX2(dst []float32, x []float32, scale float32, shift float32)
+
+// addScaledAVX2 is the AVX2 form of addScaled.
+func addScaledAVX2(dst []float32, x []float32, scale float32)
 
 // dropoutAVX2 is the AVX2 form of dropout.
 func dropoutAVX2(dst []float32, x []float32, d Drop)

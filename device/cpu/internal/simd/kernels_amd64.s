@@ -4821,9 +4821,9 @@ skip1:
 panel3:
 	MOVQ    t_Width+88(FP), DX
 	SUBQ    8(SP), DX
-	CMPQ    DX, $+113
+	CMPQ    DX, $+145
 	JL      skip4
-	SUBQ    $+112, DX
+	SUBQ    $+144, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -4834,7 +4834,7 @@ panel3:
 	JMP     test6
 
 loop5:
-	// 3 by 8 vectors
+	// 2 by 10 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -4855,10 +4855,6 @@ loop5:
 	VXORPS  Z17, Z17, Z17
 	VXORPS  Z18, Z18, Z18
 	VXORPS  Z19, Z19, Z19
-	VXORPS  Z20, Z20, Z20
-	VXORPS  Z21, Z21, Z21
-	VXORPS  Z22, Z22, Z22
-	VXORPS  Z23, Z23, Z23
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -4881,52 +4877,45 @@ loop5:
 	LEAQ    (R9)(R8*4), R9
 	MOVQ    BX, R8
 	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
 entry9:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (R9)(DX*4), Z24
-	VBROADCASTSS (R10)(DX*4), Z25
-	VBROADCASTSS (BX)(DX*4), Z26
+	VBROADCASTSS (R9)(DX*4), Z20
+	VBROADCASTSS (BX)(DX*4), Z21
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VMOVUPS      (R8), Z27
-	VFMADD231PS  Z27, Z24, Z0
-	VFMADD231PS  Z27, Z25, Z8
-	VFMADD231PS  Z27, Z26, Z16
-	VMOVUPS      64(R8), Z27
-	VFMADD231PS  Z27, Z24, Z1
-	VFMADD231PS  Z27, Z25, Z9
-	VFMADD231PS  Z27, Z26, Z17
-	VMOVUPS      128(R8), Z27
-	VFMADD231PS  Z27, Z24, Z2
-	VFMADD231PS  Z27, Z25, Z10
-	VFMADD231PS  Z27, Z26, Z18
-	VMOVUPS      192(R8), Z27
-	VFMADD231PS  Z27, Z24, Z3
-	VFMADD231PS  Z27, Z25, Z11
-	VFMADD231PS  Z27, Z26, Z19
-	VMOVUPS      256(R8), Z27
-	VFMADD231PS  Z27, Z24, Z4
-	VFMADD231PS  Z27, Z25, Z12
-	VFMADD231PS  Z27, Z26, Z20
-	VMOVUPS      320(R8), Z27
-	VFMADD231PS  Z27, Z24, Z5
-	VFMADD231PS  Z27, Z25, Z13
-	VFMADD231PS  Z27, Z26, Z21
-	VMOVUPS      384(R8), Z27
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z27, Z25, Z14
-	VFMADD231PS  Z27, Z26, Z22
-	VMOVUPS.Z    448(R8), K1, Z27
-	VFMADD231PS  Z27, Z24, Z7
-	VFMADD231PS  Z27, Z25, Z15
-	VFMADD231PS  Z27, Z26, Z23
+	VMOVUPS      (R8), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z21, Z10
+	VMOVUPS      64(R8), Z22
+	VFMADD231PS  Z22, Z20, Z1
+	VFMADD231PS  Z22, Z21, Z11
+	VMOVUPS      128(R8), Z22
+	VFMADD231PS  Z22, Z20, Z2
+	VFMADD231PS  Z22, Z21, Z12
+	VMOVUPS      192(R8), Z22
+	VFMADD231PS  Z22, Z20, Z3
+	VFMADD231PS  Z22, Z21, Z13
+	VMOVUPS      256(R8), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z21, Z14
+	VMOVUPS      320(R8), Z22
+	VFMADD231PS  Z22, Z20, Z5
+	VFMADD231PS  Z22, Z21, Z15
+	VMOVUPS      384(R8), Z22
+	VFMADD231PS  Z22, Z20, Z6
+	VFMADD231PS  Z22, Z21, Z16
+	VMOVUPS      448(R8), Z22
+	VFMADD231PS  Z22, Z20, Z7
+	VFMADD231PS  Z22, Z21, Z17
+	VMOVUPS      512(R8), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z21, Z18
+	VMOVUPS.Z    576(R8), K1, Z22
+	VFMADD231PS  Z22, Z20, Z9
+	VFMADD231PS  Z22, Z21, Z19
 	INCQ         DX
 	JNZ          entry9
 
@@ -4936,38 +4925,36 @@ skip8:
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
-	VMOVUPS   (BX), Z24
-	VMULPS    Z24, Z0, Z0
-	VMULPS    Z24, Z8, Z8
-	VMULPS    Z24, Z16, Z16
-	VMOVUPS   64(BX), Z24
-	VMULPS    Z24, Z1, Z1
-	VMULPS    Z24, Z9, Z9
-	VMULPS    Z24, Z17, Z17
-	VMOVUPS   128(BX), Z24
-	VMULPS    Z24, Z2, Z2
-	VMULPS    Z24, Z10, Z10
-	VMULPS    Z24, Z18, Z18
-	VMOVUPS   192(BX), Z24
-	VMULPS    Z24, Z3, Z3
-	VMULPS    Z24, Z11, Z11
-	VMULPS    Z24, Z19, Z19
-	VMOVUPS   256(BX), Z24
-	VMULPS    Z24, Z4, Z4
-	VMULPS    Z24, Z12, Z12
-	VMULPS    Z24, Z20, Z20
-	VMOVUPS   320(BX), Z24
-	VMULPS    Z24, Z5, Z5
-	VMULPS    Z24, Z13, Z13
-	VMULPS    Z24, Z21, Z21
-	VMOVUPS   384(BX), Z24
-	VMULPS    Z24, Z6, Z6
-	VMULPS    Z24, Z14, Z14
-	VMULPS    Z24, Z22, Z22
-	VMOVUPS.Z 448(BX), K1, Z24
-	VMULPS    Z24, Z7, Z7
-	VMULPS    Z24, Z15, Z15
-	VMULPS    Z24, Z23, Z23
+	VMOVUPS   (BX), Z20
+	VMULPS    Z20, Z0, Z0
+	VMULPS    Z20, Z10, Z10
+	VMOVUPS   64(BX), Z20
+	VMULPS    Z20, Z1, Z1
+	VMULPS    Z20, Z11, Z11
+	VMOVUPS   128(BX), Z20
+	VMULPS    Z20, Z2, Z2
+	VMULPS    Z20, Z12, Z12
+	VMOVUPS   192(BX), Z20
+	VMULPS    Z20, Z3, Z3
+	VMULPS    Z20, Z13, Z13
+	VMOVUPS   256(BX), Z20
+	VMULPS    Z20, Z4, Z4
+	VMULPS    Z20, Z14, Z14
+	VMOVUPS   320(BX), Z20
+	VMULPS    Z20, Z5, Z5
+	VMULPS    Z20, Z15, Z15
+	VMOVUPS   384(BX), Z20
+	VMULPS    Z20, Z6, Z6
+	VMULPS    Z20, Z16, Z16
+	VMOVUPS   448(BX), Z20
+	VMULPS    Z20, Z7, Z7
+	VMULPS    Z20, Z17, Z17
+	VMOVUPS   512(BX), Z20
+	VMULPS    Z20, Z8, Z8
+	VMULPS    Z20, Z18, Z18
+	VMOVUPS.Z 576(BX), K1, Z20
+	VMULPS    Z20, Z9, Z9
+	VMULPS    Z20, Z19, Z19
 
 skip10:
 	CMPQ      t_Base_Data_base+32(FP), $+0
@@ -4986,31 +4973,25 @@ skip10:
 	VADDPS    256(DX), Z4, Z4
 	VADDPS    320(DX), Z5, Z5
 	VADDPS    384(DX), Z6, Z6
-	VMOVUPS.Z 448(DX), K1, Z24
-	VADDPS    Z24, Z7, Z7
+	VADDPS    448(DX), Z7, Z7
+	VADDPS    512(DX), Z8, Z8
+	VMOVUPS.Z 576(DX), K1, Z20
+	VADDPS    Z20, Z9, Z9
 	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z8, Z8
-	VADDPS    64(DX), Z9, Z9
-	VADDPS    128(DX), Z10, Z10
-	VADDPS    192(DX), Z11, Z11
-	VADDPS    256(DX), Z12, Z12
-	VADDPS    320(DX), Z13, Z13
-	VADDPS    384(DX), Z14, Z14
-	VMOVUPS.Z 448(DX), K1, Z24
-	VADDPS    Z24, Z15, Z15
-	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z16, Z16
-	VADDPS    64(DX), Z17, Z17
-	VADDPS    128(DX), Z18, Z18
-	VADDPS    192(DX), Z19, Z19
-	VADDPS    256(DX), Z20, Z20
-	VADDPS    320(DX), Z21, Z21
-	VADDPS    384(DX), Z22, Z22
-	VMOVUPS.Z 448(DX), K1, Z24
-	VADDPS    Z24, Z23, Z23
+	VADDPS    (DX), Z10, Z10
+	VADDPS    64(DX), Z11, Z11
+	VADDPS    128(DX), Z12, Z12
+	VADDPS    192(DX), Z13, Z13
+	VADDPS    256(DX), Z14, Z14
+	VADDPS    320(DX), Z15, Z15
+	VADDPS    384(DX), Z16, Z16
+	VADDPS    448(DX), Z17, Z17
+	VADDPS    512(DX), Z18, Z18
+	VMOVUPS.Z 576(DX), K1, Z20
+	VADDPS    Z20, Z19, Z19
 
 skip11:
-	VBROADCASTSS t_Floor+96(FP), Z24
+	VBROADCASTSS t_Floor+96(FP), Z20
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
 	IMULQ        t_Out_Stride+24(FP), BX
@@ -5018,68 +4999,213 @@ skip11:
 	MOVQ         8(SP), BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z0, Z20, Z0
 	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z24, Z0
+	VMAXPS       Z1, Z20, Z0
 	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z24, Z0
+	VMAXPS       Z2, Z20, Z0
 	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z24, Z0
+	VMAXPS       Z3, Z20, Z0
 	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z24, Z0
+	VMAXPS       Z4, Z20, Z0
 	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z24, Z0
+	VMAXPS       Z5, Z20, Z0
 	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z24, Z0
+	VMAXPS       Z6, Z20, Z0
 	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z24, Z0
-	VMOVUPS      Z0, K1, 448(DX)
+	VMAXPS       Z7, Z20, Z0
+	VMOVUPS      Z0, 448(DX)
+	VMAXPS       Z8, Z20, Z0
+	VMOVUPS      Z0, 512(DX)
+	VMAXPS       Z9, Z20, Z0
+	VMOVUPS      Z0, K1, 576(DX)
 	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z8, Z24, Z0
+	VMAXPS       Z10, Z20, Z0
 	VMOVUPS      Z0, (DX)
-	VMAXPS       Z9, Z24, Z0
+	VMAXPS       Z11, Z20, Z0
 	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z10, Z24, Z0
+	VMAXPS       Z12, Z20, Z0
 	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z11, Z24, Z0
+	VMAXPS       Z13, Z20, Z0
 	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z12, Z24, Z0
+	VMAXPS       Z14, Z20, Z0
 	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z13, Z24, Z0
+	VMAXPS       Z15, Z20, Z0
 	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z14, Z24, Z0
+	VMAXPS       Z16, Z20, Z0
 	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z15, Z24, Z0
-	VMOVUPS      Z0, K1, 448(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z16, Z24, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z17, Z24, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z18, Z24, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z19, Z24, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z20, Z24, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z21, Z24, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z22, Z24, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z23, Z24, Z0
-	VMOVUPS      Z0, K1, 448(DX)
+	VMAXPS       Z17, Z20, Z0
+	VMOVUPS      Z0, 448(DX)
+	VMAXPS       Z18, Z20, Z0
+	VMOVUPS      Z0, 512(DX)
+	VMAXPS       Z19, Z20, Z0
+	VMOVUPS      Z0, K1, 576(DX)
 
 done7:
-	ADDQ $+3, (SP)
+	ADDQ $+2, (SP)
 
 test6:
 	MOVQ (SP), DX
-	ADDQ $+3, DX
+	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
 	JLE  loop5
 	JMP  test13
 
 loop12:
+	// 1 by 10 vectors
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done14
+	TESTQ   DX, DX
+	JZ      skip15
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry16:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z10
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VFMADD231PS  (R8), Z10, Z0
+	VFMADD231PS  64(R8), Z10, Z1
+	VFMADD231PS  128(R8), Z10, Z2
+	VFMADD231PS  192(R8), Z10, Z3
+	VFMADD231PS  256(R8), Z10, Z4
+	VFMADD231PS  320(R8), Z10, Z5
+	VFMADD231PS  384(R8), Z10, Z6
+	VFMADD231PS  448(R8), Z10, Z7
+	VFMADD231PS  512(R8), Z10, Z8
+	VMOVUPS.Z    576(R8), K1, Z11
+	VFMADD231PS  Z11, Z10, Z9
+	INCQ         DX
+	JNZ          entry16
+
+skip15:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip17
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS   (BX), Z10
+	VMULPS    Z10, Z0, Z0
+	VMOVUPS   64(BX), Z10
+	VMULPS    Z10, Z1, Z1
+	VMOVUPS   128(BX), Z10
+	VMULPS    Z10, Z2, Z2
+	VMOVUPS   192(BX), Z10
+	VMULPS    Z10, Z3, Z3
+	VMOVUPS   256(BX), Z10
+	VMULPS    Z10, Z4, Z4
+	VMOVUPS   320(BX), Z10
+	VMULPS    Z10, Z5, Z5
+	VMOVUPS   384(BX), Z10
+	VMULPS    Z10, Z6, Z6
+	VMOVUPS   448(BX), Z10
+	VMULPS    Z10, Z7, Z7
+	VMOVUPS   512(BX), Z10
+	VMULPS    Z10, Z8, Z8
+	VMOVUPS.Z 576(BX), K1, Z10
+	VMULPS    Z10, Z9, Z9
+
+skip17:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip18
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VADDPS    192(DX), Z3, Z3
+	VADDPS    256(DX), Z4, Z4
+	VADDPS    320(DX), Z5, Z5
+	VADDPS    384(DX), Z6, Z6
+	VADDPS    448(DX), Z7, Z7
+	VADDPS    512(DX), Z8, Z8
+	VMOVUPS.Z 576(DX), K1, Z10
+	VADDPS    Z10, Z9, Z9
+
+skip18:
+	VBROADCASTSS t_Floor+96(FP), Z10
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Z0, Z10, Z0
+	VMOVUPS      Z0, (DX)
+	VMAXPS       Z1, Z10, Z0
+	VMOVUPS      Z0, 64(DX)
+	VMAXPS       Z2, Z10, Z0
+	VMOVUPS      Z0, 128(DX)
+	VMAXPS       Z3, Z10, Z0
+	VMOVUPS      Z0, 192(DX)
+	VMAXPS       Z4, Z10, Z0
+	VMOVUPS      Z0, 256(DX)
+	VMAXPS       Z5, Z10, Z0
+	VMOVUPS      Z0, 320(DX)
+	VMAXPS       Z6, Z10, Z0
+	VMOVUPS      Z0, 384(DX)
+	VMAXPS       Z7, Z10, Z0
+	VMOVUPS      Z0, 448(DX)
+	VMAXPS       Z8, Z10, Z0
+	VMOVUPS      Z0, 512(DX)
+	VMAXPS       Z9, Z10, Z0
+	VMOVUPS      Z0, K1, 576(DX)
+
+done14:
+	ADDQ $+1, (SP)
+
+test13:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop12
+	ADDQ $+160, 8(SP)
+	JMP  panel3
+
+skip4:
+	CMPQ    DX, $+113
+	JL      skip19
+	SUBQ    $+112, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test21
+
+loop20:
 	// 2 by 8 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5101,9 +5227,9 @@ loop12:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done14
+	JE      done22
 	TESTQ   DX, DX
-	JZ      skip15
+	JZ      skip23
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5122,7 +5248,7 @@ loop12:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry16:
+entry24:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
@@ -5153,11 +5279,11 @@ entry16:
 	VFMADD231PS  Z18, Z16, Z7
 	VFMADD231PS  Z18, Z17, Z15
 	INCQ         DX
-	JNZ          entry16
+	JNZ          entry24
 
-skip15:
+skip23:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip17
+	JE        skip25
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5186,9 +5312,9 @@ skip15:
 	VMULPS    Z16, Z7, Z7
 	VMULPS    Z16, Z15, Z15
 
-skip17:
+skip25:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip18
+	JE        skip26
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5216,7 +5342,7 @@ skip17:
 	VMOVUPS.Z 448(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip18:
+skip26:
 	VBROADCASTSS t_Floor+96(FP), Z16
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -5259,17 +5385,17 @@ skip18:
 	VMAXPS       Z15, Z16, Z0
 	VMOVUPS      Z0, K1, 448(DX)
 
-done14:
+done22:
 	ADDQ $+2, (SP)
 
-test13:
+test21:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop12
-	JMP  test20
+	JLE  loop20
+	JMP  test28
 
-loop19:
+loop27:
 	// 1 by 8 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5283,9 +5409,9 @@ loop19:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done21
+	JE      done29
 	TESTQ   DX, DX
-	JZ      skip22
+	JZ      skip30
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5300,7 +5426,7 @@ loop19:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry23:
+entry31:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z8
 	IMULQ        AX, R8
@@ -5315,11 +5441,11 @@ entry23:
 	VMOVUPS.Z    448(R8), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 	INCQ         DX
-	JNZ          entry23
+	JNZ          entry31
 
-skip22:
+skip30:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip24
+	JE        skip32
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5340,9 +5466,9 @@ skip22:
 	VMOVUPS.Z 448(BX), K1, Z8
 	VMULPS    Z8, Z7, Z7
 
-skip24:
+skip32:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip25
+	JE        skip33
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5360,7 +5486,7 @@ skip24:
 	VMOVUPS.Z 448(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip25:
+skip33:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -5386,19 +5512,19 @@ skip25:
 	VMAXPS       Z7, Z8, Z0
 	VMOVUPS      Z0, K1, 448(DX)
 
-done21:
+done29:
 	ADDQ $+1, (SP)
 
-test20:
+test28:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop19
+	JL   loop27
 	ADDQ $+128, 8(SP)
 	JMP  panel3
 
-skip4:
+skip19:
 	CMPQ    DX, $+81
-	JL      skip26
+	JL      skip34
 	SUBQ    $+80, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -5407,215 +5533,9 @@ skip4:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test28
+	JMP     test36
 
-loop27:
-	// 3 by 6 vectors
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	VXORPS  Z16, Z16, Z16
-	VXORPS  Z17, Z17, Z17
-	MOVQ    a_Counts_base+136(FP), DX
-	MOVQ    (SP), BX
-	MOVLQSX (DX)(BX*4), DX
-	CMPQ    DX, CX
-	JE      done29
-	TESTQ   DX, DX
-	JZ      skip30
-	MOVQ    (SP), BX
-	IMULQ   a_Stride+208(FP), BX
-	ADDQ    DX, BX
-	NEGQ    DX
-	MOVQ    a_Cols_base+160(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    b_Data_base+216(FP), DI
-	MOVQ    8(SP), R8
-	LEAQ    (DI)(R8*4), DI
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R9
-	LEAQ    (R9)(R8*4), R9
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), BX
-	LEAQ    (BX)(R8*4), BX
-
-entry31:
-	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (R9)(DX*4), Z18
-	VBROADCASTSS (R10)(DX*4), Z19
-	VBROADCASTSS (BX)(DX*4), Z20
-	IMULQ        AX, R8
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Z21
-	VFMADD231PS  Z21, Z18, Z0
-	VFMADD231PS  Z21, Z19, Z6
-	VFMADD231PS  Z21, Z20, Z12
-	VMOVUPS      64(R8), Z21
-	VFMADD231PS  Z21, Z18, Z1
-	VFMADD231PS  Z21, Z19, Z7
-	VFMADD231PS  Z21, Z20, Z13
-	VMOVUPS      128(R8), Z21
-	VFMADD231PS  Z21, Z18, Z2
-	VFMADD231PS  Z21, Z19, Z8
-	VFMADD231PS  Z21, Z20, Z14
-	VMOVUPS      192(R8), Z21
-	VFMADD231PS  Z21, Z18, Z3
-	VFMADD231PS  Z21, Z19, Z9
-	VFMADD231PS  Z21, Z20, Z15
-	VMOVUPS      256(R8), Z21
-	VFMADD231PS  Z21, Z18, Z4
-	VFMADD231PS  Z21, Z19, Z10
-	VFMADD231PS  Z21, Z20, Z16
-	VMOVUPS.Z    320(R8), K1, Z21
-	VFMADD231PS  Z21, Z18, Z5
-	VFMADD231PS  Z21, Z19, Z11
-	VFMADD231PS  Z21, Z20, Z17
-	INCQ         DX
-	JNZ          entry31
-
-skip30:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip32
-	MOVQ      8(SP), DX
-	MOVQ      t_Scale_base+64(FP), BX
-	LEAQ      (BX)(DX*4), BX
-	VMOVUPS   (BX), Z18
-	VMULPS    Z18, Z0, Z0
-	VMULPS    Z18, Z6, Z6
-	VMULPS    Z18, Z12, Z12
-	VMOVUPS   64(BX), Z18
-	VMULPS    Z18, Z1, Z1
-	VMULPS    Z18, Z7, Z7
-	VMULPS    Z18, Z13, Z13
-	VMOVUPS   128(BX), Z18
-	VMULPS    Z18, Z2, Z2
-	VMULPS    Z18, Z8, Z8
-	VMULPS    Z18, Z14, Z14
-	VMOVUPS   192(BX), Z18
-	VMULPS    Z18, Z3, Z3
-	VMULPS    Z18, Z9, Z9
-	VMULPS    Z18, Z15, Z15
-	VMOVUPS   256(BX), Z18
-	VMULPS    Z18, Z4, Z4
-	VMULPS    Z18, Z10, Z10
-	VMULPS    Z18, Z16, Z16
-	VMOVUPS.Z 320(BX), K1, Z18
-	VMULPS    Z18, Z5, Z5
-	VMULPS    Z18, Z11, Z11
-	VMULPS    Z18, Z17, Z17
-
-skip32:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip33
-	MOVQ      t_Base_Data_base+32(FP), DX
-	MOVQ      (SP), BX
-	IMULQ     t_Base_Stride+56(FP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      8(SP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      t_Base_Stride+56(FP), BX
-	VADDPS    (DX), Z0, Z0
-	VADDPS    64(DX), Z1, Z1
-	VADDPS    128(DX), Z2, Z2
-	VADDPS    192(DX), Z3, Z3
-	VADDPS    256(DX), Z4, Z4
-	VMOVUPS.Z 320(DX), K1, Z18
-	VADDPS    Z18, Z5, Z5
-	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z6, Z6
-	VADDPS    64(DX), Z7, Z7
-	VADDPS    128(DX), Z8, Z8
-	VADDPS    192(DX), Z9, Z9
-	VADDPS    256(DX), Z10, Z10
-	VMOVUPS.Z 320(DX), K1, Z18
-	VADDPS    Z18, Z11, Z11
-	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z12, Z12
-	VADDPS    64(DX), Z13, Z13
-	VADDPS    128(DX), Z14, Z14
-	VADDPS    192(DX), Z15, Z15
-	VADDPS    256(DX), Z16, Z16
-	VMOVUPS.Z 320(DX), K1, Z18
-	VADDPS    Z18, Z17, Z17
-
-skip33:
-	VBROADCASTSS t_Floor+96(FP), Z18
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z18, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z18, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z18, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z18, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z18, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z18, Z0
-	VMOVUPS      Z0, K1, 320(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z6, Z18, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z7, Z18, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z8, Z18, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z9, Z18, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z10, Z18, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z11, Z18, Z0
-	VMOVUPS      Z0, K1, 320(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z12, Z18, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z13, Z18, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z14, Z18, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z15, Z18, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z16, Z18, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z17, Z18, Z0
-	VMOVUPS      Z0, K1, 320(DX)
-
-done29:
-	ADDQ $+3, (SP)
-
-test28:
-	MOVQ (SP), DX
-	ADDQ $+3, DX
-	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop27
-	JMP  test35
-
-loop34:
+loop35:
 	// 2 by 6 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5633,9 +5553,9 @@ loop34:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done36
+	JE      done37
 	TESTQ   DX, DX
-	JZ      skip37
+	JZ      skip38
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5654,7 +5574,7 @@ loop34:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry38:
+entry39:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
@@ -5679,11 +5599,11 @@ entry38:
 	VFMADD231PS  Z14, Z12, Z5
 	VFMADD231PS  Z14, Z13, Z11
 	INCQ         DX
-	JNZ          entry38
+	JNZ          entry39
 
-skip37:
+skip38:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip39
+	JE        skip40
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5706,9 +5626,9 @@ skip37:
 	VMULPS    Z12, Z5, Z5
 	VMULPS    Z12, Z11, Z11
 
-skip39:
+skip40:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip40
+	JE        skip41
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5732,7 +5652,7 @@ skip39:
 	VMOVUPS.Z 320(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip40:
+skip41:
 	VBROADCASTSS t_Floor+96(FP), Z12
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -5767,17 +5687,17 @@ skip40:
 	VMAXPS       Z11, Z12, Z0
 	VMOVUPS      Z0, K1, 320(DX)
 
-done36:
+done37:
 	ADDQ $+2, (SP)
 
-test35:
+test36:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop34
-	JMP  test42
+	JLE  loop35
+	JMP  test43
 
-loop41:
+loop42:
 	// 1 by 6 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5789,9 +5709,9 @@ loop41:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done43
+	JE      done44
 	TESTQ   DX, DX
-	JZ      skip44
+	JZ      skip45
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5806,7 +5726,7 @@ loop41:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry45:
+entry46:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z6
 	IMULQ        AX, R8
@@ -5819,11 +5739,11 @@ entry45:
 	VMOVUPS.Z    320(R8), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
 	INCQ         DX
-	JNZ          entry45
+	JNZ          entry46
 
-skip44:
+skip45:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip46
+	JE        skip47
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5840,9 +5760,9 @@ skip44:
 	VMOVUPS.Z 320(BX), K1, Z6
 	VMULPS    Z6, Z5, Z5
 
-skip46:
+skip47:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip47
+	JE        skip48
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5858,7 +5778,7 @@ skip46:
 	VMOVUPS.Z 320(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip47:
+skip48:
 	VBROADCASTSS t_Floor+96(FP), Z6
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -5880,19 +5800,19 @@ skip47:
 	VMAXPS       Z5, Z6, Z0
 	VMOVUPS      Z0, K1, 320(DX)
 
-done43:
+done44:
 	ADDQ $+1, (SP)
 
-test42:
+test43:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop41
+	JL   loop42
 	ADDQ $+96, 8(SP)
 	JMP  panel3
 
-skip26:
+skip34:
 	CMPQ    DX, $+49
-	JL      skip48
+	JL      skip49
 	SUBQ    $+48, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -5901,175 +5821,9 @@ skip26:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test50
+	JMP     test51
 
-loop49:
-	// 3 by 4 vectors
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	MOVQ    a_Counts_base+136(FP), DX
-	MOVQ    (SP), BX
-	MOVLQSX (DX)(BX*4), DX
-	CMPQ    DX, CX
-	JE      done51
-	TESTQ   DX, DX
-	JZ      skip52
-	MOVQ    (SP), BX
-	IMULQ   a_Stride+208(FP), BX
-	ADDQ    DX, BX
-	NEGQ    DX
-	MOVQ    a_Cols_base+160(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    b_Data_base+216(FP), DI
-	MOVQ    8(SP), R8
-	LEAQ    (DI)(R8*4), DI
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R9
-	LEAQ    (R9)(R8*4), R9
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), BX
-	LEAQ    (BX)(R8*4), BX
-
-entry53:
-	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (R9)(DX*4), Z12
-	VBROADCASTSS (R10)(DX*4), Z13
-	VBROADCASTSS (BX)(DX*4), Z14
-	IMULQ        AX, R8
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Z15
-	VFMADD231PS  Z15, Z12, Z0
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z15, Z14, Z8
-	VMOVUPS      64(R8), Z15
-	VFMADD231PS  Z15, Z12, Z1
-	VFMADD231PS  Z15, Z13, Z5
-	VFMADD231PS  Z15, Z14, Z9
-	VMOVUPS      128(R8), Z15
-	VFMADD231PS  Z15, Z12, Z2
-	VFMADD231PS  Z15, Z13, Z6
-	VFMADD231PS  Z15, Z14, Z10
-	VMOVUPS.Z    192(R8), K1, Z15
-	VFMADD231PS  Z15, Z12, Z3
-	VFMADD231PS  Z15, Z13, Z7
-	VFMADD231PS  Z15, Z14, Z11
-	INCQ         DX
-	JNZ          entry53
-
-skip52:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip54
-	MOVQ      8(SP), DX
-	MOVQ      t_Scale_base+64(FP), BX
-	LEAQ      (BX)(DX*4), BX
-	VMOVUPS   (BX), Z12
-	VMULPS    Z12, Z0, Z0
-	VMULPS    Z12, Z4, Z4
-	VMULPS    Z12, Z8, Z8
-	VMOVUPS   64(BX), Z12
-	VMULPS    Z12, Z1, Z1
-	VMULPS    Z12, Z5, Z5
-	VMULPS    Z12, Z9, Z9
-	VMOVUPS   128(BX), Z12
-	VMULPS    Z12, Z2, Z2
-	VMULPS    Z12, Z6, Z6
-	VMULPS    Z12, Z10, Z10
-	VMOVUPS.Z 192(BX), K1, Z12
-	VMULPS    Z12, Z3, Z3
-	VMULPS    Z12, Z7, Z7
-	VMULPS    Z12, Z11, Z11
-
-skip54:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip55
-	MOVQ      t_Base_Data_base+32(FP), DX
-	MOVQ      (SP), BX
-	IMULQ     t_Base_Stride+56(FP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      8(SP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      t_Base_Stride+56(FP), BX
-	VADDPS    (DX), Z0, Z0
-	VADDPS    64(DX), Z1, Z1
-	VADDPS    128(DX), Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z12
-	VADDPS    Z12, Z3, Z3
-	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z4, Z4
-	VADDPS    64(DX), Z5, Z5
-	VADDPS    128(DX), Z6, Z6
-	VMOVUPS.Z 192(DX), K1, Z12
-	VADDPS    Z12, Z7, Z7
-	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z8, Z8
-	VADDPS    64(DX), Z9, Z9
-	VADDPS    128(DX), Z10, Z10
-	VMOVUPS.Z 192(DX), K1, Z12
-	VADDPS    Z12, Z11, Z11
-
-skip55:
-	VBROADCASTSS t_Floor+96(FP), Z12
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z12, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z12, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z12, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z12, Z0
-	VMOVUPS      Z0, K1, 192(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z4, Z12, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z5, Z12, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z6, Z12, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z7, Z12, Z0
-	VMOVUPS      Z0, K1, 192(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z8, Z12, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z9, Z12, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z10, Z12, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z11, Z12, Z0
-	VMOVUPS      Z0, K1, 192(DX)
-
-done51:
-	ADDQ $+3, (SP)
-
-test50:
-	MOVQ (SP), DX
-	ADDQ $+3, DX
-	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop49
-	JMP  test57
-
-loop56:
+loop50:
 	// 2 by 4 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6083,9 +5837,9 @@ loop56:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done58
+	JE      done52
 	TESTQ   DX, DX
-	JZ      skip59
+	JZ      skip53
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6104,7 +5858,7 @@ loop56:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry60:
+entry54:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
@@ -6123,11 +5877,11 @@ entry60:
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
 	INCQ         DX
-	JNZ          entry60
+	JNZ          entry54
 
-skip59:
+skip53:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip61
+	JE        skip55
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6144,9 +5898,9 @@ skip59:
 	VMULPS    Z8, Z3, Z3
 	VMULPS    Z8, Z7, Z7
 
-skip61:
+skip55:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip62
+	JE        skip56
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6166,7 +5920,7 @@ skip61:
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip62:
+skip56:
 	VBROADCASTSS t_Floor+96(FP), Z8
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -6193,17 +5947,17 @@ skip62:
 	VMAXPS       Z7, Z8, Z0
 	VMOVUPS      Z0, K1, 192(DX)
 
-done58:
+done52:
 	ADDQ $+2, (SP)
 
-test57:
+test51:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop56
-	JMP  test64
+	JLE  loop50
+	JMP  test58
 
-loop63:
+loop57:
 	// 1 by 4 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6213,9 +5967,9 @@ loop63:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done65
+	JE      done59
 	TESTQ   DX, DX
-	JZ      skip66
+	JZ      skip60
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6230,7 +5984,7 @@ loop63:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry67:
+entry61:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z4
 	IMULQ        AX, R8
@@ -6241,11 +5995,11 @@ entry67:
 	VMOVUPS.Z    192(R8), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 	INCQ         DX
-	JNZ          entry67
+	JNZ          entry61
 
-skip66:
+skip60:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip68
+	JE        skip62
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6258,9 +6012,9 @@ skip66:
 	VMOVUPS.Z 192(BX), K1, Z4
 	VMULPS    Z4, Z3, Z3
 
-skip68:
+skip62:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip69
+	JE        skip63
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6274,7 +6028,7 @@ skip68:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip69:
+skip63:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -6292,19 +6046,19 @@ skip69:
 	VMAXPS       Z3, Z4, Z0
 	VMOVUPS      Z0, K1, 192(DX)
 
-done65:
+done59:
 	ADDQ $+1, (SP)
 
-test64:
+test58:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop63
+	JL   loop57
 	ADDQ $+64, 8(SP)
 	JMP  panel3
 
-skip48:
+skip49:
 	CMPQ    DX, $+17
-	JL      skip70
+	JL      skip64
 	SUBQ    $+16, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -6313,135 +6067,9 @@ skip48:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test72
+	JMP     test66
 
-loop71:
-	// 3 by 2 vectors
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	MOVQ    a_Counts_base+136(FP), DX
-	MOVQ    (SP), BX
-	MOVLQSX (DX)(BX*4), DX
-	CMPQ    DX, CX
-	JE      done73
-	TESTQ   DX, DX
-	JZ      skip74
-	MOVQ    (SP), BX
-	IMULQ   a_Stride+208(FP), BX
-	ADDQ    DX, BX
-	NEGQ    DX
-	MOVQ    a_Cols_base+160(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    b_Data_base+216(FP), DI
-	MOVQ    8(SP), R8
-	LEAQ    (DI)(R8*4), DI
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R9
-	LEAQ    (R9)(R8*4), R9
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), BX
-	LEAQ    (BX)(R8*4), BX
-
-entry75:
-	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (R9)(DX*4), Z6
-	VBROADCASTSS (R10)(DX*4), Z7
-	VBROADCASTSS (BX)(DX*4), Z8
-	IMULQ        AX, R8
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Z9
-	VFMADD231PS  Z9, Z6, Z0
-	VFMADD231PS  Z9, Z7, Z2
-	VFMADD231PS  Z9, Z8, Z4
-	VMOVUPS.Z    64(R8), K1, Z9
-	VFMADD231PS  Z9, Z6, Z1
-	VFMADD231PS  Z9, Z7, Z3
-	VFMADD231PS  Z9, Z8, Z5
-	INCQ         DX
-	JNZ          entry75
-
-skip74:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip76
-	MOVQ      8(SP), DX
-	MOVQ      t_Scale_base+64(FP), BX
-	LEAQ      (BX)(DX*4), BX
-	VMOVUPS   (BX), Z6
-	VMULPS    Z6, Z0, Z0
-	VMULPS    Z6, Z2, Z2
-	VMULPS    Z6, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z6
-	VMULPS    Z6, Z1, Z1
-	VMULPS    Z6, Z3, Z3
-	VMULPS    Z6, Z5, Z5
-
-skip76:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip77
-	MOVQ      t_Base_Data_base+32(FP), DX
-	MOVQ      (SP), BX
-	IMULQ     t_Base_Stride+56(FP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      8(SP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      t_Base_Stride+56(FP), BX
-	VADDPS    (DX), Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z6
-	VADDPS    Z6, Z1, Z1
-	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z2, Z2
-	VMOVUPS.Z 64(DX), K1, Z6
-	VADDPS    Z6, Z3, Z3
-	LEAQ      (DX)(BX*4), DX
-	VADDPS    (DX), Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z6
-	VADDPS    Z6, Z5, Z5
-
-skip77:
-	VBROADCASTSS t_Floor+96(FP), Z6
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z6, Z0
-	VMOVUPS      Z0, K1, 64(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z2, Z6, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z3, Z6, Z0
-	VMOVUPS      Z0, K1, 64(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z4, Z6, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z5, Z6, Z0
-	VMOVUPS      Z0, K1, 64(DX)
-
-done73:
-	ADDQ $+3, (SP)
-
-test72:
-	MOVQ (SP), DX
-	ADDQ $+3, DX
-	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop71
-	JMP  test79
-
-loop78:
+loop65:
 	// 2 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6451,9 +6079,9 @@ loop78:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done80
+	JE      done67
 	TESTQ   DX, DX
-	JZ      skip81
+	JZ      skip68
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6472,7 +6100,7 @@ loop78:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry82:
+entry69:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z4
 	VBROADCASTSS (BX)(DX*4), Z5
@@ -6485,11 +6113,11 @@ entry82:
 	VFMADD231PS  Z6, Z4, Z1
 	VFMADD231PS  Z6, Z5, Z3
 	INCQ         DX
-	JNZ          entry82
+	JNZ          entry69
 
-skip81:
+skip68:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip83
+	JE        skip70
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6500,9 +6128,9 @@ skip81:
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z4, Z3, Z3
 
-skip83:
+skip70:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip84
+	JE        skip71
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6518,7 +6146,7 @@ skip83:
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip84:
+skip71:
 	VBROADCASTSS t_Floor+96(FP), Z4
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -6537,17 +6165,17 @@ skip84:
 	VMAXPS       Z3, Z4, Z0
 	VMOVUPS      Z0, K1, 64(DX)
 
-done80:
+done67:
 	ADDQ $+2, (SP)
 
-test79:
+test66:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop78
-	JMP  test86
+	JLE  loop65
+	JMP  test73
 
-loop85:
+loop72:
 	// 1 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6555,9 +6183,9 @@ loop85:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done87
+	JE      done74
 	TESTQ   DX, DX
-	JZ      skip88
+	JZ      skip75
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6572,7 +6200,7 @@ loop85:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry89:
+entry76:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z2
 	IMULQ        AX, R8
@@ -6581,11 +6209,11 @@ entry89:
 	VMOVUPS.Z    64(R8), K1, Z3
 	VFMADD231PS  Z3, Z2, Z1
 	INCQ         DX
-	JNZ          entry89
+	JNZ          entry76
 
-skip88:
+skip75:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip90
+	JE        skip77
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6594,9 +6222,9 @@ skip88:
 	VMOVUPS.Z 64(BX), K1, Z2
 	VMULPS    Z2, Z1, Z1
 
-skip90:
+skip77:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip91
+	JE        skip78
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6608,7 +6236,7 @@ skip90:
 	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip91:
+skip78:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -6622,19 +6250,19 @@ skip91:
 	VMAXPS       Z1, Z2, Z0
 	VMOVUPS      Z0, K1, 64(DX)
 
-done87:
+done74:
 	ADDQ $+1, (SP)
 
-test86:
+test73:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop85
+	JL   loop72
 	ADDQ $+32, 8(SP)
 	JMP  panel3
 
-skip70:
+skip64:
 	CMPQ    DX, $+1
-	JL      skip92
+	JL      skip79
 	SUBQ    $+0, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -6643,115 +6271,9 @@ skip70:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test94
+	JMP     test81
 
-loop93:
-	// 3 by 1 vectors
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	MOVQ    a_Counts_base+136(FP), DX
-	MOVQ    (SP), BX
-	MOVLQSX (DX)(BX*4), DX
-	CMPQ    DX, CX
-	JE      done95
-	TESTQ   DX, DX
-	JZ      skip96
-	MOVQ    (SP), BX
-	IMULQ   a_Stride+208(FP), BX
-	ADDQ    DX, BX
-	NEGQ    DX
-	MOVQ    a_Cols_base+160(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    b_Data_base+216(FP), DI
-	MOVQ    8(SP), R8
-	LEAQ    (DI)(R8*4), DI
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R9
-	LEAQ    (R9)(R8*4), R9
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), BX
-	LEAQ    (BX)(R8*4), BX
-
-entry97:
-	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (R9)(DX*4), Z3
-	VBROADCASTSS (R10)(DX*4), Z4
-	VBROADCASTSS (BX)(DX*4), Z5
-	IMULQ        AX, R8
-	ADDQ         DI, R8
-	VMOVUPS.Z    (R8), K1, Z6
-	VFMADD231PS  Z6, Z3, Z0
-	VFMADD231PS  Z6, Z4, Z1
-	VFMADD231PS  Z6, Z5, Z2
-	INCQ         DX
-	JNZ          entry97
-
-skip96:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip98
-	MOVQ      8(SP), DX
-	MOVQ      t_Scale_base+64(FP), BX
-	LEAQ      (BX)(DX*4), BX
-	VMOVUPS.Z (BX), K1, Z3
-	VMULPS    Z3, Z0, Z0
-	VMULPS    Z3, Z1, Z1
-	VMULPS    Z3, Z2, Z2
-
-skip98:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip99
-	MOVQ      t_Base_Data_base+32(FP), DX
-	MOVQ      (SP), BX
-	IMULQ     t_Base_Stride+56(FP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      8(SP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      t_Base_Stride+56(FP), BX
-	VMOVUPS.Z (DX), K1, Z3
-	VADDPS    Z3, Z0, Z0
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z3
-	VADDPS    Z3, Z1, Z1
-	LEAQ      (DX)(BX*4), DX
-	VMOVUPS.Z (DX), K1, Z3
-	VADDPS    Z3, Z2, Z2
-
-skip99:
-	VBROADCASTSS t_Floor+96(FP), Z3
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z3, Z0
-	VMOVUPS      Z0, K1, (DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z1, Z3, Z0
-	VMOVUPS      Z0, K1, (DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z2, Z3, Z0
-	VMOVUPS      Z0, K1, (DX)
-
-done95:
-	ADDQ $+3, (SP)
-
-test94:
-	MOVQ (SP), DX
-	ADDQ $+3, DX
-	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop93
-	JMP  test101
-
-loop100:
+loop80:
 	// 2 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6759,9 +6281,9 @@ loop100:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done102
+	JE      done82
 	TESTQ   DX, DX
-	JZ      skip103
+	JZ      skip83
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6780,7 +6302,7 @@ loop100:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry104:
+entry84:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z2
 	VBROADCASTSS (BX)(DX*4), Z3
@@ -6790,11 +6312,11 @@ entry104:
 	VFMADD231PS  Z4, Z2, Z0
 	VFMADD231PS  Z4, Z3, Z1
 	INCQ         DX
-	JNZ          entry104
+	JNZ          entry84
 
-skip103:
+skip83:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip105
+	JE        skip85
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6802,9 +6324,9 @@ skip103:
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z2, Z1, Z1
 
-skip105:
+skip85:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip106
+	JE        skip86
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6818,7 +6340,7 @@ skip105:
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip106:
+skip86:
 	VBROADCASTSS t_Floor+96(FP), Z2
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -6833,26 +6355,26 @@ skip106:
 	VMAXPS       Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (DX)
 
-done102:
+done82:
 	ADDQ $+2, (SP)
 
-test101:
+test81:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop100
-	JMP  test108
+	JLE  loop80
+	JMP  test88
 
-loop107:
+loop87:
 	// 1 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done109
+	JE      done89
 	TESTQ   DX, DX
-	JZ      skip110
+	JZ      skip90
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6867,7 +6389,7 @@ loop107:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry111:
+entry91:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z1
 	IMULQ        AX, R8
@@ -6875,20 +6397,20 @@ entry111:
 	VMOVUPS.Z    (R8), K1, Z2
 	VFMADD231PS  Z2, Z1, Z0
 	INCQ         DX
-	JNZ          entry111
+	JNZ          entry91
 
-skip110:
+skip90:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip112
+	JE        skip92
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip112:
+skip92:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip113
+	JE        skip93
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6899,7 +6421,7 @@ skip112:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip113:
+skip93:
 	VBROADCASTSS t_Floor+96(FP), Z1
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
@@ -6911,17 +6433,17 @@ skip113:
 	VMAXPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (DX)
 
-done109:
+done89:
 	ADDQ $+1, (SP)
 
-test108:
+test88:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop107
+	JL   loop87
 	ADDQ $+16, 8(SP)
 	JMP  panel3
 
-skip92:
+skip79:
 	VZEROUPPER
 	RET
 
@@ -6937,71 +6459,71 @@ cols1:
 	MOVQ    cols+104(FP), AX
 	SUBQ    8(SP), AX
 	JLE     skip2
-	MOVQ    cols+104(FP), CX
-	SUBQ    $+1, CX
-	MOVQ    8(SP), DX
-	SUBQ    $+0, DX
-	CMPQ    DX, CX
-	CMOVQGT CX, DX
+	MOVQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	MOVQ    $-1, CX
+	BZHIQ   AX, CX, CX
+	KMOVW   CX, K1
+	MOVQ    cols+104(FP), AX
+	SUBQ    $+1, AX
+	MOVQ    8(SP), CX
+	SUBQ    $+0, CX
+	CMPQ    CX, AX
+	CMOVQGT AX, CX
+	MOVQ    b_Data_base+64(FP), DX
+	IMULQ   b_Stride+88(FP), CX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    8(SP), CX
+	SUBQ    $-1, CX
+	CMPQ    CX, AX
+	CMOVQGT AX, CX
 	MOVQ    b_Data_base+64(FP), BX
-	IMULQ   b_Stride+88(FP), DX
-	LEAQ    (BX)(DX*4), BX
-	MOVQ    8(SP), DX
-	SUBQ    $-1, DX
-	CMPQ    DX, CX
-	CMOVQGT CX, DX
+	IMULQ   b_Stride+88(FP), CX
+	LEAQ    (BX)(CX*4), BX
+	MOVQ    8(SP), CX
+	SUBQ    $-2, CX
+	CMPQ    CX, AX
+	CMOVQGT AX, CX
 	MOVQ    b_Data_base+64(FP), SI
-	IMULQ   b_Stride+88(FP), DX
-	LEAQ    (SI)(DX*4), SI
-	MOVQ    8(SP), DX
-	SUBQ    $-2, DX
-	CMPQ    DX, CX
-	CMOVQGT CX, DX
-	MOVQ    b_Data_base+64(FP), DI
-	IMULQ   b_Stride+88(FP), DX
-	LEAQ    (DI)(DX*4), DI
-	MOVQ    8(SP), DX
-	SUBQ    $-3, DX
-	CMPQ    DX, CX
-	CMOVQGT CX, DX
-	MOVQ    b_Data_base+64(FP), CX
-	IMULQ   b_Stride+88(FP), DX
-	LEAQ    (CX)(DX*4), CX
-	MOVQ    $+4, DX
-	CMPQ    AX, DX
-	CMOVQGT DX, AX
-	MOVQ    $-1, DX
-	BZHIQ   AX, DX, DX
-	KMOVW   DX, K1
+	IMULQ   b_Stride+88(FP), CX
+	LEAQ    (SI)(CX*4), SI
+	MOVQ    8(SP), CX
+	SUBQ    $-3, CX
+	CMPQ    CX, AX
+	CMOVQGT AX, CX
+	MOVQ    b_Data_base+64(FP), AX
+	IMULQ   b_Stride+88(FP), CX
+	LEAQ    (AX)(CX*4), AX
 	MOVQ    $+0, (SP)
 	JMP     test4
 
 loop3:
-	MOVQ   (SP), AX
-	SUBQ   $+0, AX
-	MOVQ   a_Data_base+32(FP), DX
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (DX)(AX*4), DX
-	MOVQ   (SP), AX
-	SUBQ   $-1, AX
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R8)(AX*4), R8
-	MOVQ   (SP), AX
-	SUBQ   $-2, AX
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R9)(AX*4), R9
-	MOVQ   (SP), AX
-	SUBQ   $-3, AX
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R10)(AX*4), R10
-	MOVQ   (SP), AX
-	SUBQ   $-4, AX
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	MOVQ   (SP), CX
+	SUBQ   $-4, CX
 	MOVQ   a_Data_base+32(FP), R11
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R11)(AX*4), R11
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R11)(CX*4), R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7022,76 +6544,76 @@ loop3:
 	VXORPS Z17, Z17, Z17
 	VXORPS Z18, Z18, Z18
 	VXORPS Z19, Z19, Z19
-	MOVQ   $+0, AX
+	MOVQ   $+0, CX
 	JMP    test6
 
 loop5:
-	VMOVUPS     (DX)(AX*4), Z20
-	VMOVUPS     (R8)(AX*4), Z21
-	VMOVUPS     (R9)(AX*4), Z22
-	VMOVUPS     (R10)(AX*4), Z23
-	VMOVUPS     (R11)(AX*4), Z24
-	VMOVUPS     (BX)(AX*4), Z25
+	VMOVUPS     (DI)(CX*4), Z20
+	VMOVUPS     (R8)(CX*4), Z21
+	VMOVUPS     (R9)(CX*4), Z22
+	VMOVUPS     (R10)(CX*4), Z23
+	VMOVUPS     (R11)(CX*4), Z24
+	VMOVUPS     (DX)(CX*4), Z25
 	VFMADD231PS Z25, Z20, Z0
 	VFMADD231PS Z25, Z21, Z4
 	VFMADD231PS Z25, Z22, Z8
 	VFMADD231PS Z25, Z23, Z12
 	VFMADD231PS Z25, Z24, Z16
-	VMOVUPS     (SI)(AX*4), Z25
+	VMOVUPS     (BX)(CX*4), Z25
 	VFMADD231PS Z25, Z20, Z1
 	VFMADD231PS Z25, Z21, Z5
 	VFMADD231PS Z25, Z22, Z9
 	VFMADD231PS Z25, Z23, Z13
 	VFMADD231PS Z25, Z24, Z17
-	VMOVUPS     (DI)(AX*4), Z25
+	VMOVUPS     (SI)(CX*4), Z25
 	VFMADD231PS Z25, Z20, Z2
 	VFMADD231PS Z25, Z21, Z6
 	VFMADD231PS Z25, Z22, Z10
 	VFMADD231PS Z25, Z23, Z14
 	VFMADD231PS Z25, Z24, Z18
-	VMOVUPS     (CX)(AX*4), Z25
+	VMOVUPS     (AX)(CX*4), Z25
 	VFMADD231PS Z25, Z20, Z3
 	VFMADD231PS Z25, Z21, Z7
 	VFMADD231PS Z25, Z22, Z11
 	VFMADD231PS Z25, Z23, Z15
 	VFMADD231PS Z25, Z24, Z19
-	ADDQ        $+16, AX
+	ADDQ        $+16, CX
 
 test6:
-	MOVQ        AX, R12
+	MOVQ        CX, R12
 	ADDQ        $+16, R12
 	CMPQ        R12, depth+112(FP)
 	JLE         loop5
 	MOVQ        depth+112(FP), R12
-	SUBQ        AX, R12
+	SUBQ        CX, R12
 	JZ          skip7
 	MOVQ        $-1, R13
 	BZHIQ       R12, R13, R13
 	KMOVW       R13, K2
-	VMOVUPS.Z   (DX)(AX*4), K2, Z20
-	VMOVUPS.Z   (R8)(AX*4), K2, Z21
-	VMOVUPS.Z   (R9)(AX*4), K2, Z22
-	VMOVUPS.Z   (R10)(AX*4), K2, Z23
-	VMOVUPS.Z   (R11)(AX*4), K2, Z24
-	VMOVUPS.Z   (BX)(AX*4), K2, Z25
+	VMOVUPS.Z   (DI)(CX*4), K2, Z20
+	VMOVUPS.Z   (R8)(CX*4), K2, Z21
+	VMOVUPS.Z   (R9)(CX*4), K2, Z22
+	VMOVUPS.Z   (R10)(CX*4), K2, Z23
+	VMOVUPS.Z   (R11)(CX*4), K2, Z24
+	VMOVUPS.Z   (DX)(CX*4), K2, Z25
 	VFMADD231PS Z25, Z20, Z0
 	VFMADD231PS Z25, Z21, Z4
 	VFMADD231PS Z25, Z22, Z8
 	VFMADD231PS Z25, Z23, Z12
 	VFMADD231PS Z25, Z24, Z16
-	VMOVUPS.Z   (SI)(AX*4), K2, Z25
+	VMOVUPS.Z   (BX)(CX*4), K2, Z25
 	VFMADD231PS Z25, Z20, Z1
 	VFMADD231PS Z25, Z21, Z5
 	VFMADD231PS Z25, Z22, Z9
 	VFMADD231PS Z25, Z23, Z13
 	VFMADD231PS Z25, Z24, Z17
-	VMOVUPS.Z   (DI)(AX*4), K2, Z25
+	VMOVUPS.Z   (SI)(CX*4), K2, Z25
 	VFMADD231PS Z25, Z20, Z2
 	VFMADD231PS Z25, Z21, Z6
 	VFMADD231PS Z25, Z22, Z10
 	VFMADD231PS Z25, Z23, Z14
 	VFMADD231PS Z25, Z24, Z18
-	VMOVUPS.Z   (CX)(AX*4), K2, Z25
+	VMOVUPS.Z   (AX)(CX*4), K2, Z25
 	VFMADD231PS Z25, Z20, Z3
 	VFMADD231PS Z25, Z21, Z7
 	VFMADD231PS Z25, Z22, Z11
@@ -7099,13 +6621,13 @@ test6:
 	VFMADD231PS Z25, Z24, Z19
 
 skip7:
-	MOVQ          out_Data_base+0(FP), AX
-	MOVQ          (SP), DX
-	IMULQ         out_Stride+24(FP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          8(SP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          out_Stride+24(FP), DX
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z1, Z0, Z20
 	VUNPCKHPS     Z1, Z0, Z0
 	VADDPS        Z0, Z20, Z0
@@ -7119,8 +6641,8 @@ skip7:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z5, Z4, Z0
 	VUNPCKHPS     Z5, Z4, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7134,8 +6656,8 @@ skip7:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z9, Z8, Z0
 	VUNPCKHPS     Z9, Z8, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7149,8 +6671,8 @@ skip7:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z13, Z12, Z0
 	VUNPCKHPS     Z13, Z12, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7164,8 +6686,8 @@ skip7:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z17, Z16, Z0
 	VUNPCKHPS     Z17, Z16, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7179,38 +6701,38 @@ skip7:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	ADDQ          $+5, (SP)
 
 test4:
-	MOVQ (SP), AX
-	ADDQ $+5, AX
-	CMPQ AX, rows+96(FP)
+	MOVQ (SP), CX
+	ADDQ $+5, CX
+	CMPQ CX, rows+96(FP)
 	JLE  loop3
 	JMP  test9
 
 loop8:
-	MOVQ   (SP), AX
-	SUBQ   $+0, AX
-	MOVQ   a_Data_base+32(FP), DX
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (DX)(AX*4), DX
-	MOVQ   (SP), AX
-	SUBQ   $-1, AX
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R8)(AX*4), R8
-	MOVQ   (SP), AX
-	SUBQ   $-2, AX
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R9)(AX*4), R9
-	MOVQ   (SP), AX
-	SUBQ   $-3, AX
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R10)(AX*4), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7227,80 +6749,80 @@ loop8:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   $+0, AX
+	MOVQ   $+0, CX
 	JMP    test11
 
 loop10:
-	VMOVUPS     (DX)(AX*4), Z16
-	VMOVUPS     (R8)(AX*4), Z17
-	VMOVUPS     (R9)(AX*4), Z18
-	VMOVUPS     (R10)(AX*4), Z19
-	VMOVUPS     (BX)(AX*4), Z20
+	VMOVUPS     (DI)(CX*4), Z16
+	VMOVUPS     (R8)(CX*4), Z17
+	VMOVUPS     (R9)(CX*4), Z18
+	VMOVUPS     (R10)(CX*4), Z19
+	VMOVUPS     (DX)(CX*4), Z20
 	VFMADD231PS Z20, Z16, Z0
 	VFMADD231PS Z20, Z17, Z4
 	VFMADD231PS Z20, Z18, Z8
 	VFMADD231PS Z20, Z19, Z12
-	VMOVUPS     (SI)(AX*4), Z20
+	VMOVUPS     (BX)(CX*4), Z20
 	VFMADD231PS Z20, Z16, Z1
 	VFMADD231PS Z20, Z17, Z5
 	VFMADD231PS Z20, Z18, Z9
 	VFMADD231PS Z20, Z19, Z13
-	VMOVUPS     (DI)(AX*4), Z20
+	VMOVUPS     (SI)(CX*4), Z20
 	VFMADD231PS Z20, Z16, Z2
 	VFMADD231PS Z20, Z17, Z6
 	VFMADD231PS Z20, Z18, Z10
 	VFMADD231PS Z20, Z19, Z14
-	VMOVUPS     (CX)(AX*4), Z20
+	VMOVUPS     (AX)(CX*4), Z20
 	VFMADD231PS Z20, Z16, Z3
 	VFMADD231PS Z20, Z17, Z7
 	VFMADD231PS Z20, Z18, Z11
 	VFMADD231PS Z20, Z19, Z15
-	ADDQ        $+16, AX
+	ADDQ        $+16, CX
 
 test11:
-	MOVQ        AX, R11
+	MOVQ        CX, R11
 	ADDQ        $+16, R11
 	CMPQ        R11, depth+112(FP)
 	JLE         loop10
 	MOVQ        depth+112(FP), R11
-	SUBQ        AX, R11
+	SUBQ        CX, R11
 	JZ          skip12
 	MOVQ        $-1, R12
 	BZHIQ       R11, R12, R12
 	KMOVW       R12, K2
-	VMOVUPS.Z   (DX)(AX*4), K2, Z16
-	VMOVUPS.Z   (R8)(AX*4), K2, Z17
-	VMOVUPS.Z   (R9)(AX*4), K2, Z18
-	VMOVUPS.Z   (R10)(AX*4), K2, Z19
-	VMOVUPS.Z   (BX)(AX*4), K2, Z20
+	VMOVUPS.Z   (DI)(CX*4), K2, Z16
+	VMOVUPS.Z   (R8)(CX*4), K2, Z17
+	VMOVUPS.Z   (R9)(CX*4), K2, Z18
+	VMOVUPS.Z   (R10)(CX*4), K2, Z19
+	VMOVUPS.Z   (DX)(CX*4), K2, Z20
 	VFMADD231PS Z20, Z16, Z0
 	VFMADD231PS Z20, Z17, Z4
 	VFMADD231PS Z20, Z18, Z8
 	VFMADD231PS Z20, Z19, Z12
-	VMOVUPS.Z   (SI)(AX*4), K2, Z20
+	VMOVUPS.Z   (BX)(CX*4), K2, Z20
 	VFMADD231PS Z20, Z16, Z1
 	VFMADD231PS Z20, Z17, Z5
 	VFMADD231PS Z20, Z18, Z9
 	VFMADD231PS Z20, Z19, Z13
-	VMOVUPS.Z   (DI)(AX*4), K2, Z20
+	VMOVUPS.Z   (SI)(CX*4), K2, Z20
 	VFMADD231PS Z20, Z16, Z2
 	VFMADD231PS Z20, Z17, Z6
 	VFMADD231PS Z20, Z18, Z10
 	VFMADD231PS Z20, Z19, Z14
-	VMOVUPS.Z   (CX)(AX*4), K2, Z20
+	VMOVUPS.Z   (AX)(CX*4), K2, Z20
 	VFMADD231PS Z20, Z16, Z3
 	VFMADD231PS Z20, Z17, Z7
 	VFMADD231PS Z20, Z18, Z11
 	VFMADD231PS Z20, Z19, Z15
 
 skip12:
-	MOVQ          out_Data_base+0(FP), AX
-	MOVQ          (SP), DX
-	IMULQ         out_Stride+24(FP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          8(SP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          out_Stride+24(FP), DX
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z1, Z0, Z16
 	VUNPCKHPS     Z1, Z0, Z0
 	VADDPS        Z0, Z16, Z0
@@ -7314,8 +6836,8 @@ skip12:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z5, Z4, Z0
 	VUNPCKHPS     Z5, Z4, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7329,8 +6851,8 @@ skip12:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z9, Z8, Z0
 	VUNPCKHPS     Z9, Z8, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7344,8 +6866,8 @@ skip12:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z13, Z12, Z0
 	VUNPCKHPS     Z13, Z12, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7359,28 +6881,28 @@ skip12:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	ADDQ          $+4, (SP)
 
 test9:
-	MOVQ (SP), AX
-	ADDQ $+4, AX
-	CMPQ AX, rows+96(FP)
+	MOVQ (SP), CX
+	ADDQ $+4, CX
+	CMPQ CX, rows+96(FP)
 	JLE  loop8
 	JMP  test14
 
 loop13:
-	MOVQ   (SP), AX
-	SUBQ   $+0, AX
-	MOVQ   a_Data_base+32(FP), DX
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (DX)(AX*4), DX
-	MOVQ   (SP), AX
-	SUBQ   $-1, AX
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R8)(AX*4), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7389,60 +6911,60 @@ loop13:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   $+0, AX
+	MOVQ   $+0, CX
 	JMP    test16
 
 loop15:
-	VMOVUPS     (DX)(AX*4), Z8
-	VMOVUPS     (R8)(AX*4), Z9
-	VMOVUPS     (BX)(AX*4), Z10
+	VMOVUPS     (DI)(CX*4), Z8
+	VMOVUPS     (R8)(CX*4), Z9
+	VMOVUPS     (DX)(CX*4), Z10
 	VFMADD231PS Z10, Z8, Z0
 	VFMADD231PS Z10, Z9, Z4
-	VMOVUPS     (SI)(AX*4), Z10
+	VMOVUPS     (BX)(CX*4), Z10
 	VFMADD231PS Z10, Z8, Z1
 	VFMADD231PS Z10, Z9, Z5
-	VMOVUPS     (DI)(AX*4), Z10
+	VMOVUPS     (SI)(CX*4), Z10
 	VFMADD231PS Z10, Z8, Z2
 	VFMADD231PS Z10, Z9, Z6
-	VMOVUPS     (CX)(AX*4), Z10
+	VMOVUPS     (AX)(CX*4), Z10
 	VFMADD231PS Z10, Z8, Z3
 	VFMADD231PS Z10, Z9, Z7
-	ADDQ        $+16, AX
+	ADDQ        $+16, CX
 
 test16:
-	MOVQ        AX, R9
+	MOVQ        CX, R9
 	ADDQ        $+16, R9
 	CMPQ        R9, depth+112(FP)
 	JLE         loop15
 	MOVQ        depth+112(FP), R9
-	SUBQ        AX, R9
+	SUBQ        CX, R9
 	JZ          skip17
 	MOVQ        $-1, R10
 	BZHIQ       R9, R10, R10
 	KMOVW       R10, K2
-	VMOVUPS.Z   (DX)(AX*4), K2, Z8
-	VMOVUPS.Z   (R8)(AX*4), K2, Z9
-	VMOVUPS.Z   (BX)(AX*4), K2, Z10
+	VMOVUPS.Z   (DI)(CX*4), K2, Z8
+	VMOVUPS.Z   (R8)(CX*4), K2, Z9
+	VMOVUPS.Z   (DX)(CX*4), K2, Z10
 	VFMADD231PS Z10, Z8, Z0
 	VFMADD231PS Z10, Z9, Z4
-	VMOVUPS.Z   (SI)(AX*4), K2, Z10
+	VMOVUPS.Z   (BX)(CX*4), K2, Z10
 	VFMADD231PS Z10, Z8, Z1
 	VFMADD231PS Z10, Z9, Z5
-	VMOVUPS.Z   (DI)(AX*4), K2, Z10
+	VMOVUPS.Z   (SI)(CX*4), K2, Z10
 	VFMADD231PS Z10, Z8, Z2
 	VFMADD231PS Z10, Z9, Z6
-	VMOVUPS.Z   (CX)(AX*4), K2, Z10
+	VMOVUPS.Z   (AX)(CX*4), K2, Z10
 	VFMADD231PS Z10, Z8, Z3
 	VFMADD231PS Z10, Z9, Z7
 
 skip17:
-	MOVQ          out_Data_base+0(FP), AX
-	MOVQ          (SP), DX
-	IMULQ         out_Stride+24(FP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          8(SP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          out_Stride+24(FP), DX
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z1, Z0, Z8
 	VUNPCKHPS     Z1, Z0, Z0
 	VADDPS        Z0, Z8, Z0
@@ -7456,8 +6978,8 @@ skip17:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	VUNPCKLPS     Z5, Z4, Z0
 	VUNPCKHPS     Z5, Z4, Z1
 	VADDPS        Z1, Z0, Z0
@@ -7471,71 +6993,71 @@ skip17:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	ADDQ          $+2, (SP)
 
 test14:
-	MOVQ (SP), AX
-	ADDQ $+2, AX
-	CMPQ AX, rows+96(FP)
+	MOVQ (SP), CX
+	ADDQ $+2, CX
+	CMPQ CX, rows+96(FP)
 	JLE  loop13
 	JMP  test19
 
 loop18:
-	MOVQ   (SP), AX
-	SUBQ   $+0, AX
-	MOVQ   a_Data_base+32(FP), DX
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (DX)(AX*4), DX
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   $+0, AX
+	MOVQ   $+0, CX
 	JMP    test21
 
 loop20:
-	VMOVUPS     (DX)(AX*4), Z4
-	VMOVUPS     (BX)(AX*4), Z5
+	VMOVUPS     (DI)(CX*4), Z4
+	VMOVUPS     (DX)(CX*4), Z5
 	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     (SI)(AX*4), Z5
+	VMOVUPS     (BX)(CX*4), Z5
 	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS     (DI)(AX*4), Z5
+	VMOVUPS     (SI)(CX*4), Z5
 	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS     (CX)(AX*4), Z5
+	VMOVUPS     (AX)(CX*4), Z5
 	VFMADD231PS Z5, Z4, Z3
-	ADDQ        $+16, AX
+	ADDQ        $+16, CX
 
 test21:
-	MOVQ        AX, R8
+	MOVQ        CX, R8
 	ADDQ        $+16, R8
 	CMPQ        R8, depth+112(FP)
 	JLE         loop20
 	MOVQ        depth+112(FP), R8
-	SUBQ        AX, R8
+	SUBQ        CX, R8
 	JZ          skip22
 	MOVQ        $-1, R9
 	BZHIQ       R8, R9, R9
 	KMOVW       R9, K2
-	VMOVUPS.Z   (DX)(AX*4), K2, Z4
-	VMOVUPS.Z   (BX)(AX*4), K2, Z5
+	VMOVUPS.Z   (DI)(CX*4), K2, Z4
+	VMOVUPS.Z   (DX)(CX*4), K2, Z5
 	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS.Z   (SI)(AX*4), K2, Z5
+	VMOVUPS.Z   (BX)(CX*4), K2, Z5
 	VFMADD231PS Z5, Z4, Z1
-	VMOVUPS.Z   (DI)(AX*4), K2, Z5
+	VMOVUPS.Z   (SI)(CX*4), K2, Z5
 	VFMADD231PS Z5, Z4, Z2
-	VMOVUPS.Z   (CX)(AX*4), K2, Z5
+	VMOVUPS.Z   (AX)(CX*4), K2, Z5
 	VFMADD231PS Z5, Z4, Z3
 
 skip22:
-	MOVQ          out_Data_base+0(FP), AX
-	MOVQ          (SP), DX
-	IMULQ         out_Stride+24(FP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          8(SP), DX
-	LEAQ          (AX)(DX*4), AX
-	MOVQ          out_Stride+24(FP), DX
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z1, Z0, Z4
 	VUNPCKHPS     Z1, Z0, Z0
 	VADDPS        Z0, Z4, Z0
@@ -7549,13 +7071,13 @@ skip22:
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VADDPS        X1, X0, X0
-	VMOVUPS       X0, K1, (AX)
-	LEAQ          (AX)(DX*4), AX
+	VMOVUPS       X0, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
 	ADDQ          $+1, (SP)
 
 test19:
-	MOVQ (SP), AX
-	CMPQ AX, rows+96(FP)
+	MOVQ (SP), CX
+	CMPQ CX, rows+96(FP)
 	JL   loop18
 	ADDQ $+4, 8(SP)
 	JMP  cols1
@@ -8127,34 +7649,34 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-120
 	JMP          test2
 
 loop1:
-	MOVQ    AX, CX
-	IMULQ   dst_Stride+72(FP), CX
-	MOVQ    dst_Cols_base+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    $+0, BX
-	VMOVUPS iotaAVX512<>+0(SB), Z2
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), CX
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    AX, SI
-	SUBQ    $+0, SI
-	MOVQ    src_Data_base+80(FP), DI
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (DI)(SI*4), DI
-	MOVQ    $+0, SI
-	JMP     test4
+	MOVQ   AX, CX
+	IMULQ  dst_Stride+72(FP), CX
+	MOVQ   dst_Cols_base+24(FP), DX
+	LEAQ   (DX)(CX*4), DX
+	MOVQ   $+0, BX
+	VXORPS Z2, Z2, Z2
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), CX
+	LEAQ   (CX)(SI*4), CX
+	MOVQ   AX, SI
+	SUBQ   $+0, SI
+	MOVQ   src_Data_base+80(FP), DI
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (DI)(SI*4), DI
+	MOVQ   $+0, SI
+	JMP    test4
 
 loop3:
 	VMOVUPS     (DI)(SI*4), Z3
 	VCMPPS      $0x04, Z0, Z3, K1
 	KMOVW       K1, R8
+	VMOVUPS     iotaAVX512<>+0(SB), Z4
+	VCOMPRESSPS Z4, K1, Z4
 	POPCNTL     R8, R8
-	VMOVAPS     Z3, Z4
-	VCOMPRESSPS Z3, K1, Z4
-	VMOVUPS     Z4, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
+	VPERMPS     Z3, Z4, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VPADDD      Z2, Z4, Z3
 	VMOVUPS     Z3, (DX)(BX*4)
 	VPADDD      Z1, Z2, Z2
 	ADDQ        R8, BX
@@ -8174,12 +7696,12 @@ test4:
 	VMOVUPS.Z   (DI)(SI*4), K1, Z3
 	VCMPPS      $0x04, Z0, Z3, K1
 	KMOVW       K1, SI
+	VMOVUPS     iotaAVX512<>+0(SB), Z4
+	VCOMPRESSPS Z4, K1, Z4
 	POPCNTL     SI, SI
-	VMOVAPS     Z3, Z4
-	VCOMPRESSPS Z3, K1, Z4
-	VMOVUPS     Z4, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
+	VPERMPS     Z3, Z4, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VPADDD      Z2, Z4, Z3
 	VMOVUPS     Z3, (DX)(BX*4)
 	VPADDD      Z1, Z2, Z2
 	ADDQ        SI, BX
@@ -8226,169 +7748,60 @@ TEXT ·compressBandsAVX512(SB), NOSPLIT, $0-120
 	JMP          test2
 
 loop1:
-	MOVQ    AX, CX
-	IMULQ   dst_Stride+72(FP), CX
-	MOVQ    dst_Cols_base+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    $+0, BX
-	VMOVUPS iotaAVX512<>+0(SB), Z2
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), DI
-	LEAQ    (DI)(SI*4), DI
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), R8
-	LEAQ    (R8)(SI*4), R8
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), CX
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    AX, SI
-	SUBQ    $+0, SI
-	MOVQ    src_Data_base+80(FP), R9
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (R9)(SI*4), R9
-	MOVQ    AX, SI
-	SUBQ    $-1, SI
-	MOVQ    src_Data_base+80(FP), R10
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (R10)(SI*4), R10
-	MOVQ    AX, SI
-	SUBQ    $-2, SI
-	MOVQ    src_Data_base+80(FP), R11
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (R11)(SI*4), R11
-	MOVQ    $+0, SI
-	JMP     test4
+	MOVQ   AX, CX
+	IMULQ  dst_Stride+72(FP), CX
+	MOVQ   dst_Cols_base+24(FP), DX
+	LEAQ   (DX)(CX*4), DX
+	MOVQ   $+0, BX
+	VXORPS Z2, Z2, Z2
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), DI
+	LEAQ   (DI)(SI*4), DI
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), CX
+	LEAQ   (CX)(SI*4), CX
+	MOVQ   AX, SI
+	SUBQ   $+0, SI
+	MOVQ   src_Data_base+80(FP), R8
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (R8)(SI*4), R8
+	MOVQ   AX, SI
+	SUBQ   $-1, SI
+	MOVQ   src_Data_base+80(FP), R9
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (R9)(SI*4), R9
+	MOVQ   $+0, SI
+	JMP    test4
 
 loop3:
-	VMOVUPS     (R9)(SI*4), Z3
-	VMOVUPS     (R10)(SI*4), Z4
-	VMOVUPS     (R11)(SI*4), Z5
-	VORPS       Z4, Z3, Z6
-	VORPS       Z5, Z6, Z6
-	VCMPPS      $0x04, Z0, Z6, K1
-	KMOVW       K1, R12
-	POPCNTL     R12, R12
-	VMOVAPS     Z3, Z6
-	VCOMPRESSPS Z3, K1, Z6
-	VMOVUPS     Z6, (DI)(BX*4)
-	VMOVAPS     Z4, Z3
-	VCOMPRESSPS Z4, K1, Z3
-	VMOVUPS     Z3, (R8)(BX*4)
-	VMOVAPS     Z5, Z3
-	VCOMPRESSPS Z5, K1, Z3
-	VMOVUPS     Z3, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
-	VMOVUPS     Z3, (DX)(BX*4)
-	VPADDD      Z1, Z2, Z2
-	ADDQ        R12, BX
-	ADDQ        $+16, SI
-
-test4:
-	MOVQ        SI, R12
-	ADDQ        $+16, R12
-	CMPQ        R12, cols+112(FP)
-	JLE         loop3
-	MOVQ        cols+112(FP), R12
-	SUBQ        SI, R12
-	JZ          skip5
-	MOVQ        $-1, R13
-	BZHIQ       R12, R13, R13
-	KMOVW       R13, K1
-	VMOVUPS.Z   (R9)(SI*4), K1, Z3
-	VMOVUPS.Z   (R10)(SI*4), K1, Z4
-	VMOVUPS.Z   (R11)(SI*4), K1, Z5
-	VORPS       Z4, Z3, Z6
-	VORPS       Z5, Z6, Z6
-	VCMPPS      $0x04, Z0, Z6, K1
-	KMOVW       K1, SI
-	POPCNTL     SI, SI
-	VMOVAPS     Z3, Z6
-	VCOMPRESSPS Z3, K1, Z6
-	VMOVUPS     Z6, (DI)(BX*4)
-	VMOVAPS     Z4, Z3
-	VCOMPRESSPS Z4, K1, Z3
-	VMOVUPS     Z3, (R8)(BX*4)
-	VMOVAPS     Z5, Z3
-	VCOMPRESSPS Z5, K1, Z3
-	VMOVUPS     Z3, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
-	VMOVUPS     Z3, (DX)(BX*4)
-	VPADDD      Z1, Z2, Z2
-	ADDQ        SI, BX
-
-skip5:
-	MOVQ dst_Counts_base+0(FP), CX
-	MOVL BX, (CX)(AX*4)
-	ADDQ $+3, AX
-
-test2:
-	MOVQ AX, CX
-	ADDQ $+3, CX
-	CMPQ CX, dst_Counts_len+8(FP)
-	JLE  loop1
-	JMP  test7
-
-loop6:
-	MOVQ    AX, CX
-	IMULQ   dst_Stride+72(FP), CX
-	MOVQ    dst_Cols_base+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    $+0, BX
-	VMOVUPS iotaAVX512<>+0(SB), Z2
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), DI
-	LEAQ    (DI)(SI*4), DI
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), CX
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    AX, SI
-	SUBQ    $+0, SI
-	MOVQ    src_Data_base+80(FP), R8
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (R8)(SI*4), R8
-	MOVQ    AX, SI
-	SUBQ    $-1, SI
-	MOVQ    src_Data_base+80(FP), R9
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (R9)(SI*4), R9
-	MOVQ    $+0, SI
-	JMP     test9
-
-loop8:
 	VMOVUPS     (R8)(SI*4), Z3
 	VMOVUPS     (R9)(SI*4), Z4
 	VORPS       Z4, Z3, Z5
 	VCMPPS      $0x04, Z0, Z5, K1
 	KMOVW       K1, R10
+	VMOVUPS     iotaAVX512<>+0(SB), Z5
+	VCOMPRESSPS Z5, K1, Z5
 	POPCNTL     R10, R10
-	VMOVAPS     Z3, Z5
-	VCOMPRESSPS Z3, K1, Z5
-	VMOVUPS     Z5, (DI)(BX*4)
-	VMOVAPS     Z4, Z3
-	VCOMPRESSPS Z4, K1, Z3
+	VPERMPS     Z3, Z5, Z3
+	VMOVUPS     Z3, (DI)(BX*4)
+	VPERMPS     Z4, Z5, Z3
 	VMOVUPS     Z3, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
+	VPADDD      Z2, Z5, Z3
 	VMOVUPS     Z3, (DX)(BX*4)
 	VPADDD      Z1, Z2, Z2
 	ADDQ        R10, BX
 	ADDQ        $+16, SI
 
-test9:
+test4:
 	MOVQ        SI, R10
 	ADDQ        $+16, R10
 	CMPQ        R10, cols+112(FP)
-	JLE         loop8
+	JLE         loop3
 	MOVQ        cols+112(FP), R10
 	SUBQ        SI, R10
-	JZ          skip10
+	JZ          skip5
 	MOVQ        $-1, R11
 	BZHIQ       R10, R11, R11
 	KMOVW       R11, K1
@@ -8397,15 +7810,84 @@ test9:
 	VORPS       Z4, Z3, Z5
 	VCMPPS      $0x04, Z0, Z5, K1
 	KMOVW       K1, SI
+	VMOVUPS     iotaAVX512<>+0(SB), Z5
+	VCOMPRESSPS Z5, K1, Z5
 	POPCNTL     SI, SI
-	VMOVAPS     Z3, Z5
-	VCOMPRESSPS Z3, K1, Z5
-	VMOVUPS     Z5, (DI)(BX*4)
-	VMOVAPS     Z4, Z3
-	VCOMPRESSPS Z4, K1, Z3
+	VPERMPS     Z3, Z5, Z3
+	VMOVUPS     Z3, (DI)(BX*4)
+	VPERMPS     Z4, Z5, Z3
 	VMOVUPS     Z3, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
+	VPADDD      Z2, Z5, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        SI, BX
+
+skip5:
+	MOVQ dst_Counts_base+0(FP), CX
+	MOVL BX, (CX)(AX*4)
+	ADDQ $+2, AX
+
+test2:
+	MOVQ AX, CX
+	ADDQ $+2, CX
+	CMPQ CX, dst_Counts_len+8(FP)
+	JLE  loop1
+	JMP  test7
+
+loop6:
+	MOVQ   AX, CX
+	IMULQ  dst_Stride+72(FP), CX
+	MOVQ   dst_Cols_base+24(FP), DX
+	LEAQ   (DX)(CX*4), DX
+	MOVQ   $+0, BX
+	VXORPS Z2, Z2, Z2
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), CX
+	LEAQ   (CX)(SI*4), CX
+	MOVQ   AX, SI
+	SUBQ   $+0, SI
+	MOVQ   src_Data_base+80(FP), DI
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (DI)(SI*4), DI
+	MOVQ   $+0, SI
+	JMP    test9
+
+loop8:
+	VMOVUPS     (DI)(SI*4), Z3
+	VCMPPS      $0x04, Z0, Z3, K1
+	KMOVW       K1, R8
+	VMOVUPS     iotaAVX512<>+0(SB), Z4
+	VCOMPRESSPS Z4, K1, Z4
+	POPCNTL     R8, R8
+	VPERMPS     Z3, Z4, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VPADDD      Z2, Z4, Z3
+	VMOVUPS     Z3, (DX)(BX*4)
+	VPADDD      Z1, Z2, Z2
+	ADDQ        R8, BX
+	ADDQ        $+16, SI
+
+test9:
+	MOVQ        SI, R8
+	ADDQ        $+16, R8
+	CMPQ        R8, cols+112(FP)
+	JLE         loop8
+	MOVQ        cols+112(FP), R8
+	SUBQ        SI, R8
+	JZ          skip10
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K1
+	VMOVUPS.Z   (DI)(SI*4), K1, Z3
+	VCMPPS      $0x04, Z0, Z3, K1
+	KMOVW       K1, SI
+	VMOVUPS     iotaAVX512<>+0(SB), Z4
+	VCOMPRESSPS Z4, K1, Z4
+	POPCNTL     SI, SI
+	VPERMPS     Z3, Z4, Z3
+	VMOVUPS     Z3, (CX)(BX*4)
+	VPADDD      Z2, Z4, Z3
 	VMOVUPS     Z3, (DX)(BX*4)
 	VPADDD      Z1, Z2, Z2
 	ADDQ        SI, BX
@@ -8413,82 +7895,12 @@ test9:
 skip10:
 	MOVQ dst_Counts_base+0(FP), CX
 	MOVL BX, (CX)(AX*4)
-	ADDQ $+2, AX
+	ADDQ $+1, AX
 
 test7:
 	MOVQ AX, CX
-	ADDQ $+2, CX
 	CMPQ CX, dst_Counts_len+8(FP)
-	JLE  loop6
-	JMP  test12
-
-loop11:
-	MOVQ    AX, CX
-	IMULQ   dst_Stride+72(FP), CX
-	MOVQ    dst_Cols_base+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    $+0, BX
-	VMOVUPS iotaAVX512<>+0(SB), Z2
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), CX
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    AX, SI
-	SUBQ    $+0, SI
-	MOVQ    src_Data_base+80(FP), DI
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (DI)(SI*4), DI
-	MOVQ    $+0, SI
-	JMP     test14
-
-loop13:
-	VMOVUPS     (DI)(SI*4), Z3
-	VCMPPS      $0x04, Z0, Z3, K1
-	KMOVW       K1, R8
-	POPCNTL     R8, R8
-	VMOVAPS     Z3, Z4
-	VCOMPRESSPS Z3, K1, Z4
-	VMOVUPS     Z4, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
-	VMOVUPS     Z3, (DX)(BX*4)
-	VPADDD      Z1, Z2, Z2
-	ADDQ        R8, BX
-	ADDQ        $+16, SI
-
-test14:
-	MOVQ        SI, R8
-	ADDQ        $+16, R8
-	CMPQ        R8, cols+112(FP)
-	JLE         loop13
-	MOVQ        cols+112(FP), R8
-	SUBQ        SI, R8
-	JZ          skip15
-	MOVQ        $-1, R9
-	BZHIQ       R8, R9, R9
-	KMOVW       R9, K1
-	VMOVUPS.Z   (DI)(SI*4), K1, Z3
-	VCMPPS      $0x04, Z0, Z3, K1
-	KMOVW       K1, SI
-	POPCNTL     SI, SI
-	VMOVAPS     Z3, Z4
-	VCOMPRESSPS Z3, K1, Z4
-	VMOVUPS     Z4, (CX)(BX*4)
-	VMOVAPS     Z2, Z3
-	VCOMPRESSPS Z2, K1, Z3
-	VMOVUPS     Z3, (DX)(BX*4)
-	VPADDD      Z1, Z2, Z2
-	ADDQ        SI, BX
-
-skip15:
-	MOVQ dst_Counts_base+0(FP), CX
-	MOVL BX, (CX)(AX*4)
-	ADDQ $+1, AX
-
-test12:
-	MOVQ AX, CX
-	CMPQ CX, dst_Counts_len+8(FP)
-	JL   loop11
+	JL   loop6
 	VZEROUPPER
 	RET
 
@@ -8557,6 +7969,294 @@ DATA dealAVX512<>+52(SB)/4, $0x00000007
 DATA dealAVX512<>+56(SB)/4, $0x0000000b
 DATA dealAVX512<>+60(SB)/4, $0x0000000f
 GLOBL dealAVX512<>(SB), RODATA|NOPTR, $64
+
+// func shuffleAVX512(f Feistel, dst []int32, first uint32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·shuffleAVX512(SB), NOSPLIT, $0-52
+	MOVQ         dst_base+24(FP), AX
+	MOVQ         dst_len+32(FP), CX
+	VBROADCASTSS f_LowBits+12(FP), Z0
+	VBROADCASTSS x00000020<>+0(SB), Z1
+	VPSUBD       Z0, Z1, Z1
+	VBROADCASTSS x00000020<>+0(SB), Z2
+	VBROADCASTSS f_HighBits+16(FP), Z3
+	VPSUBD       Z3, Z2, Z2
+	VBROADCASTSS f_N+0(FP), Z3
+	VBROADCASTSS x00000001<>+0(SB), Z4
+	VPSUBD       Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VMOVUPS      iotaAVX512<>+0(SB), Z4
+	VBROADCASTSS first+48(FP), Z5
+	VPADDD       Z5, Z4, Z5
+	VXORPS       Z4, Z4, Z4
+	MOVQ         $+0, DX
+	JMP          test3
+
+loop2:
+	VMOVD        DX, X6
+	VPBROADCASTD X6, Z6
+	VPADDD       Z6, Z5, Z6
+	VPSRLVD      Z0, Z6, Z7
+	VPSLLVD      Z0, Z7, Z8
+	VXORPS       Z8, Z6, Z6
+	VBROADCASTSS f_A+4(FP), Z8
+	VPADDD       Z8, Z6, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z2, Z8, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS f_B+8(FP), Z8
+	VPADDD       Z8, Z7, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z1, Z8, Z8
+	VXORPS       Z8, Z6, Z6
+	VBROADCASTSS f_B+8(FP), Z8
+	VPSUBD       Z8, Z6, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z2, Z8, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS f_A+4(FP), Z8
+	VPSUBD       Z8, Z7, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z1, Z8, Z8
+	VXORPS       Z8, Z6, Z6
+	VPSLLVD      Z0, Z7, Z7
+	VXORPS       Z6, Z7, Z6
+	VMOVUPS      Z6, (AX)(DX*4)
+	VPSUBD       Z6, Z3, Z6
+	VORPS        Z6, Z4, Z4
+	ADDQ         $+16, DX
+
+test3:
+	MOVQ         DX, BX
+	ADDQ         $+16, BX
+	CMPQ         BX, CX
+	JLE          loop2
+	MOVQ         CX, BX
+	SUBQ         DX, BX
+	JZ           skip4
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	VMOVD        DX, X6
+	VPBROADCASTD X6, Z6
+	VPADDD       Z6, Z5, Z5
+	VPSRLVD      Z0, Z5, Z6
+	VPSLLVD      Z0, Z6, Z7
+	VXORPS       Z7, Z5, Z5
+	VBROADCASTSS f_A+4(FP), Z7
+	VPADDD       Z7, Z5, Z7
+	VBROADCASTSS x85ebca6b<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLD       $0x0f, Z7, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLVD      Z2, Z7, Z7
+	VXORPS       Z7, Z6, Z6
+	VBROADCASTSS f_B+8(FP), Z7
+	VPADDD       Z7, Z6, Z7
+	VBROADCASTSS x85ebca6b<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLD       $0x0f, Z7, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLVD      Z1, Z7, Z7
+	VXORPS       Z7, Z5, Z5
+	VBROADCASTSS f_B+8(FP), Z7
+	VPSUBD       Z7, Z5, Z7
+	VBROADCASTSS x85ebca6b<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLD       $0x0f, Z7, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLVD      Z2, Z7, Z7
+	VXORPS       Z7, Z6, Z6
+	VBROADCASTSS f_A+4(FP), Z7
+	VPSUBD       Z7, Z6, Z7
+	VBROADCASTSS x85ebca6b<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLD       $0x0f, Z7, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z8
+	VPMULLD      Z8, Z7, Z7
+	VPSRLVD      Z1, Z7, Z7
+	VXORPS       Z7, Z5, Z5
+	VPSLLVD      Z0, Z6, Z6
+	VXORPS       Z5, Z6, Z5
+	VMOVUPS      Z5, K1, (AX)(DX*4)
+	VMOVAPS.Z    Z5, K1, Z5
+	VPSUBD       Z5, Z3, Z5
+	VORPS        Z5, Z4, Z4
+
+skip4:
+again1:
+	VXORPS   Z5, Z5, Z5
+	VPCMPGTD Z4, Z5, K1
+	KMOVW    K1, DX
+	TESTL    DX, DX
+	JZ       skip5
+	VXORPS   Z4, Z4, Z4
+	MOVQ     $+0, DX
+	JMP      test7
+
+loop6:
+	VMOVUPS      (AX)(DX*4), Z5
+	VPCMPGTD     Z3, Z5, K1
+	VPSRLVD      Z0, Z5, Z6
+	VPSLLVD      Z0, Z6, Z7
+	VXORPS       Z7, Z5, Z7
+	VBROADCASTSS f_A+4(FP), Z8
+	VPADDD       Z8, Z7, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z2, Z8, Z8
+	VXORPS       Z8, Z6, Z6
+	VBROADCASTSS f_B+8(FP), Z8
+	VPADDD       Z8, Z6, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z1, Z8, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS f_B+8(FP), Z8
+	VPSUBD       Z8, Z7, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z2, Z8, Z8
+	VXORPS       Z8, Z6, Z6
+	VBROADCASTSS f_A+4(FP), Z8
+	VPSUBD       Z8, Z6, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z1, Z8, Z8
+	VXORPS       Z8, Z7, Z7
+	VPSLLVD      Z0, Z6, Z6
+	VXORPS       Z7, Z6, Z6
+	VBLENDMPS    Z6, Z5, K1, Z5
+	VMOVUPS      Z5, (AX)(DX*4)
+	VPSUBD       Z5, Z3, Z5
+	VORPS        Z5, Z4, Z4
+	ADDQ         $+16, DX
+
+test7:
+	MOVQ         DX, BX
+	ADDQ         $+16, BX
+	CMPQ         BX, CX
+	JLE          loop6
+	MOVQ         CX, BX
+	SUBQ         DX, BX
+	JZ           skip8
+	MOVQ         $-1, SI
+	BZHIQ        BX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (AX)(DX*4), K1, Z5
+	VPCMPGTD     Z3, Z5, K2
+	VPSRLVD      Z0, Z5, Z6
+	VPSLLVD      Z0, Z6, Z7
+	VXORPS       Z7, Z5, Z7
+	VBROADCASTSS f_A+4(FP), Z8
+	VPADDD       Z8, Z7, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z2, Z8, Z8
+	VXORPS       Z8, Z6, Z6
+	VBROADCASTSS f_B+8(FP), Z8
+	VPADDD       Z8, Z6, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z1, Z8, Z8
+	VXORPS       Z8, Z7, Z7
+	VBROADCASTSS f_B+8(FP), Z8
+	VPSUBD       Z8, Z7, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z2, Z8, Z8
+	VXORPS       Z8, Z6, Z6
+	VBROADCASTSS f_A+4(FP), Z8
+	VPSUBD       Z8, Z6, Z8
+	VBROADCASTSS x85ebca6b<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLD       $0x0f, Z8, Z9
+	VXORPS       Z9, Z8, Z8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Z9
+	VPMULLD      Z9, Z8, Z8
+	VPSRLVD      Z1, Z8, Z8
+	VXORPS       Z8, Z7, Z7
+	VPSLLVD      Z0, Z6, Z6
+	VXORPS       Z7, Z6, Z6
+	VBLENDMPS    Z6, Z5, K2, Z5
+	VMOVUPS      Z5, K1, (AX)(DX*4)
+	VMOVAPS.Z    Z5, K1, Z5
+	VPSUBD       Z5, Z3, Z5
+	VORPS        Z5, Z4, Z4
+
+skip8:
+	JMP again1
+
+skip5:
+	VZEROUPPER
+	RET
+
+DATA x00000020<>+0(SB)/4, $0x00000020
+GLOBL x00000020<>(SB), RODATA|NOPTR, $4
+
+DATA x00000001<>+0(SB)/4, $0x00000001
+GLOBL x00000001<>(SB), RODATA|NOPTR, $4
+
+DATA x85ebca6b<>+0(SB)/4, $0x85ebca6b
+GLOBL x85ebca6b<>(SB), RODATA|NOPTR, $4
+
+DATA xc2b2ae35<>+0(SB)/4, $0xc2b2ae35
+GLOBL xc2b2ae35<>(SB), RODATA|NOPTR, $4
 
 // func gatherFloatsAVX512(dst Matrix, data []float32, s Selection)
 // Requires: AVX, AVX512F, MMX+
@@ -8630,6 +8330,1384 @@ test2:
 	MOVQ CX, DX
 	CMPQ DX, s_Rows_len+64(FP)
 	JL   loop1
+	VZEROUPPER
+	RET
+
+// func gatherDotsFloatsAVX512(out Matrix, a Matrix, b Matrix, rows int, data []float32, s Selection)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·gatherDotsFloatsAVX512(SB), NOSPLIT, $80-200
+	VBROADCASTSS s_Scale+192(FP), Z0
+	VBROADCASTSS s_Shift+196(FP), Z1
+	MOVQ         $+0, AX
+	MOVQ         AX, (SP)
+	MOVQ         $+0, AX
+	MOVQ         AX, 8(SP)
+
+cols1:
+	MOVQ        s_Rows_len+136(FP), AX
+	SUBQ        8(SP), AX
+	JLE         skip2
+	MOVQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	MOVQ        $-1, CX
+	BZHIQ       AX, CX, CX
+	KMOVW       CX, K1
+	MOVQ        s_Rows_len+136(FP), AX
+	SUBQ        $+1, AX
+	MOVQ        8(SP), CX
+	SUBQ        $+0, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), DX
+	MOVQ        CX, BX
+	IMULQ       b_Stride+88(FP), BX
+	LEAQ        (DX)(BX*4), DX
+	MOVQ        data_base+104(FP), BX
+	MOVQ        s_Rows_base+128(FP), SI
+	MOVLQSX     (SI)(CX*4), SI
+	IMULQ       s_Stride+176(FP), SI
+	LEAQ        (BX)(SI*4), BX
+	MOVQ        BX, 16(SP)
+	MOVQ        data_base+104(FP), BX
+	MOVQ        s_Soon_base+152(FP), SI
+	MOVLQSX     (SI)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (BX)(CX*4), BX
+	MOVQ        BX, 24(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        16(SP), BX
+	VMOVUPS     (BX)(CX*4), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (DX)(CX*4)
+	MOVQ        24(SP), CX
+	MOVQ        s_Cols+184(FP), BX
+	PREFETCHT1  -1(CX)(BX*4)
+	MOVQ        8(SP), CX
+	SUBQ        $-1, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), BX
+	MOVQ        CX, SI
+	IMULQ       b_Stride+88(FP), SI
+	LEAQ        (BX)(SI*4), BX
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Rows_base+128(FP), DI
+	MOVLQSX     (DI)(CX*4), DI
+	IMULQ       s_Stride+176(FP), DI
+	LEAQ        (SI)(DI*4), SI
+	MOVQ        SI, 32(SP)
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Soon_base+152(FP), DI
+	MOVLQSX     (DI)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (SI)(CX*4), SI
+	MOVQ        SI, 40(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        32(SP), SI
+	VMOVUPS     (SI)(CX*4), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (BX)(CX*4)
+	MOVQ        40(SP), CX
+	MOVQ        s_Cols+184(FP), SI
+	PREFETCHT1  -1(CX)(SI*4)
+	MOVQ        8(SP), CX
+	SUBQ        $-2, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), SI
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (SI)(DI*4), SI
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*4), DI
+	MOVQ        DI, 48(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*4), DI
+	MOVQ        DI, 56(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        48(SP), DI
+	VMOVUPS     (DI)(CX*4), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (SI)(CX*4)
+	MOVQ        56(SP), CX
+	MOVQ        s_Cols+184(FP), DI
+	PREFETCHT1  -1(CX)(DI*4)
+	MOVQ        8(SP), CX
+	SUBQ        $-3, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), AX
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (AX)(DI*4), AX
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*4), DI
+	MOVQ        DI, 64(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*4), DI
+	MOVQ        DI, 72(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        64(SP), DI
+	VMOVUPS     (DI)(CX*4), Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (AX)(CX*4)
+	MOVQ        72(SP), CX
+	MOVQ        s_Cols+184(FP), DI
+	PREFETCHT1  -1(CX)(DI*4)
+	MOVQ        $+0, (SP)
+	CMPQ        rows+96(FP), $+5
+	JL          skip4
+	MOVQ        (SP), CX
+	SUBQ        $+0, CX
+	MOVQ        a_Data_base+32(FP), DI
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (DI)(CX*4), DI
+	MOVQ        (SP), CX
+	SUBQ        $-1, CX
+	MOVQ        a_Data_base+32(FP), R8
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R8)(CX*4), R8
+	MOVQ        (SP), CX
+	SUBQ        $-2, CX
+	MOVQ        a_Data_base+32(FP), R9
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R9)(CX*4), R9
+	MOVQ        (SP), CX
+	SUBQ        $-3, CX
+	MOVQ        a_Data_base+32(FP), R10
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R10)(CX*4), R10
+	MOVQ        (SP), CX
+	SUBQ        $-4, CX
+	MOVQ        a_Data_base+32(FP), R11
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R11)(CX*4), R11
+	VXORPS      Z2, Z2, Z2
+	VXORPS      Z3, Z3, Z3
+	VXORPS      Z4, Z4, Z4
+	VXORPS      Z5, Z5, Z5
+	VXORPS      Z6, Z6, Z6
+	VXORPS      Z7, Z7, Z7
+	VXORPS      Z8, Z8, Z8
+	VXORPS      Z9, Z9, Z9
+	VXORPS      Z10, Z10, Z10
+	VXORPS      Z11, Z11, Z11
+	VXORPS      Z12, Z12, Z12
+	VXORPS      Z13, Z13, Z13
+	VXORPS      Z14, Z14, Z14
+	VXORPS      Z15, Z15, Z15
+	VXORPS      Z16, Z16, Z16
+	VXORPS      Z17, Z17, Z17
+	VXORPS      Z18, Z18, Z18
+	VXORPS      Z19, Z19, Z19
+	VXORPS      Z20, Z20, Z20
+	VXORPS      Z21, Z21, Z21
+	MOVQ        $+0, CX
+	JMP         test6
+
+loop5:
+	VMOVUPS     (DI)(CX*4), Z22
+	VMOVUPS     (R8)(CX*4), Z23
+	VMOVUPS     (R9)(CX*4), Z24
+	VMOVUPS     (R10)(CX*4), Z25
+	VMOVUPS     (R11)(CX*4), Z26
+	MOVQ        24(SP), R12
+	PREFETCHT1  (R12)(CX*4)
+	MOVQ        16(SP), R12
+	VMOVUPS     (R12)(CX*4), Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (DX)(CX*4)
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	MOVQ        40(SP), R12
+	PREFETCHT1  (R12)(CX*4)
+	MOVQ        32(SP), R12
+	VMOVUPS     (R12)(CX*4), Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (BX)(CX*4)
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	MOVQ        56(SP), R12
+	PREFETCHT1  (R12)(CX*4)
+	MOVQ        48(SP), R12
+	VMOVUPS     (R12)(CX*4), Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (SI)(CX*4)
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	MOVQ        72(SP), R12
+	PREFETCHT1  (R12)(CX*4)
+	MOVQ        64(SP), R12
+	VMOVUPS     (R12)(CX*4), Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (AX)(CX*4)
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+	ADDQ        $+16, CX
+
+test6:
+	MOVQ        CX, R12
+	ADDQ        $+16, R12
+	CMPQ        R12, s_Cols+184(FP)
+	JLE         loop5
+	MOVQ        s_Cols+184(FP), R12
+	SUBQ        CX, R12
+	JZ          skip7
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z22
+	VMOVUPS.Z   (R8)(CX*4), K2, Z23
+	VMOVUPS.Z   (R9)(CX*4), K2, Z24
+	VMOVUPS.Z   (R10)(CX*4), K2, Z25
+	VMOVUPS.Z   (R11)(CX*4), K2, Z26
+	VMOVUPS.Z   (DX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	VMOVUPS.Z   (BX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	VMOVUPS.Z   (SI)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	VMOVUPS.Z   (AX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+
+skip7:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z22
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z22, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z19, Z18, Z2
+	VUNPCKHPS     Z19, Z18, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z21, Z20, Z3
+	VUNPCKHPS     Z21, Z20, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+5, (SP)
+	JMP           made3
+
+skip4:
+	CMPQ   rows+96(FP), $+4
+	JL     skip8
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	VMOVUPS     (DI)(CX*4), Z18
+	VMOVUPS     (R8)(CX*4), Z19
+	VMOVUPS     (R9)(CX*4), Z20
+	VMOVUPS     (R10)(CX*4), Z21
+	MOVQ        24(SP), R11
+	PREFETCHT1  (R11)(CX*4)
+	MOVQ        16(SP), R11
+	VMOVUPS     (R11)(CX*4), Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (DX)(CX*4)
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	MOVQ        40(SP), R11
+	PREFETCHT1  (R11)(CX*4)
+	MOVQ        32(SP), R11
+	VMOVUPS     (R11)(CX*4), Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (BX)(CX*4)
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	MOVQ        56(SP), R11
+	PREFETCHT1  (R11)(CX*4)
+	MOVQ        48(SP), R11
+	VMOVUPS     (R11)(CX*4), Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (SI)(CX*4)
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	MOVQ        72(SP), R11
+	PREFETCHT1  (R11)(CX*4)
+	MOVQ        64(SP), R11
+	VMOVUPS     (R11)(CX*4), Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (AX)(CX*4)
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+	ADDQ        $+16, CX
+
+test10:
+	MOVQ        CX, R11
+	ADDQ        $+16, R11
+	CMPQ        R11, s_Cols+184(FP)
+	JLE         loop9
+	MOVQ        s_Cols+184(FP), R11
+	SUBQ        CX, R11
+	JZ          skip11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z18
+	VMOVUPS.Z   (R8)(CX*4), K2, Z19
+	VMOVUPS.Z   (R9)(CX*4), K2, Z20
+	VMOVUPS.Z   (R10)(CX*4), K2, Z21
+	VMOVUPS.Z   (DX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	VMOVUPS.Z   (BX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	VMOVUPS.Z   (SI)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	VMOVUPS.Z   (AX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+
+skip11:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z18
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z18, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+4, (SP)
+	JMP           made3
+
+skip8:
+	CMPQ   rows+96(FP), $+2
+	JL     skip12
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	VMOVUPS     (DI)(CX*4), Z10
+	VMOVUPS     (R8)(CX*4), Z11
+	MOVQ        24(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        16(SP), R9
+	VMOVUPS     (R9)(CX*4), Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (DX)(CX*4)
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	MOVQ        40(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        32(SP), R9
+	VMOVUPS     (R9)(CX*4), Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (BX)(CX*4)
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	MOVQ        56(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        48(SP), R9
+	VMOVUPS     (R9)(CX*4), Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (SI)(CX*4)
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	MOVQ        72(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        64(SP), R9
+	VMOVUPS     (R9)(CX*4), Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (AX)(CX*4)
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+	ADDQ        $+16, CX
+
+test14:
+	MOVQ        CX, R9
+	ADDQ        $+16, R9
+	CMPQ        R9, s_Cols+184(FP)
+	JLE         loop13
+	MOVQ        s_Cols+184(FP), R9
+	SUBQ        CX, R9
+	JZ          skip15
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVW       R10, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z10
+	VMOVUPS.Z   (R8)(CX*4), K2, Z11
+	VMOVUPS.Z   (DX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	VMOVUPS.Z   (BX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS.Z   (SI)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS.Z   (AX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+
+skip15:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z10
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z10, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+2, (SP)
+	JMP           made3
+
+skip12:
+	CMPQ   rows+96(FP), $+1
+	JL     skip16
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	VMOVUPS     (DI)(CX*4), Z6
+	MOVQ        24(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        16(SP), R8
+	VMOVUPS     (R8)(CX*4), Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (DX)(CX*4)
+	VFMADD231PS Z7, Z6, Z2
+	MOVQ        40(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        32(SP), R8
+	VMOVUPS     (R8)(CX*4), Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (BX)(CX*4)
+	VFMADD231PS Z7, Z6, Z3
+	MOVQ        56(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        48(SP), R8
+	VMOVUPS     (R8)(CX*4), Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (SI)(CX*4)
+	VFMADD231PS Z7, Z6, Z4
+	MOVQ        72(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        64(SP), R8
+	VMOVUPS     (R8)(CX*4), Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (AX)(CX*4)
+	VFMADD231PS Z7, Z6, Z5
+	ADDQ        $+16, CX
+
+test18:
+	MOVQ        CX, R8
+	ADDQ        $+16, R8
+	CMPQ        R8, s_Cols+184(FP)
+	JLE         loop17
+	MOVQ        s_Cols+184(FP), R8
+	SUBQ        CX, R8
+	JZ          skip19
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z6
+	VMOVUPS.Z   (DX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS.Z   (BX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z3
+	VMOVUPS.Z   (SI)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS.Z   (AX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z5
+
+skip19:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z6
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z6, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+1, (SP)
+	JMP           made3
+
+skip16:
+made3:
+	JMP test21
+
+loop20:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	MOVQ   (SP), CX
+	SUBQ   $-4, CX
+	MOVQ   a_Data_base+32(FP), R11
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R11)(CX*4), R11
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	MOVQ   $+0, CX
+	JMP    test23
+
+loop22:
+	VMOVUPS     (DI)(CX*4), Z22
+	VMOVUPS     (R8)(CX*4), Z23
+	VMOVUPS     (R9)(CX*4), Z24
+	VMOVUPS     (R10)(CX*4), Z25
+	VMOVUPS     (R11)(CX*4), Z26
+	VMOVUPS     (DX)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	VMOVUPS     (BX)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	VMOVUPS     (SI)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	VMOVUPS     (AX)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+	ADDQ        $+16, CX
+
+test23:
+	MOVQ        CX, R12
+	ADDQ        $+16, R12
+	CMPQ        R12, s_Cols+184(FP)
+	JLE         loop22
+	MOVQ        s_Cols+184(FP), R12
+	SUBQ        CX, R12
+	JZ          skip24
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z22
+	VMOVUPS.Z   (R8)(CX*4), K2, Z23
+	VMOVUPS.Z   (R9)(CX*4), K2, Z24
+	VMOVUPS.Z   (R10)(CX*4), K2, Z25
+	VMOVUPS.Z   (R11)(CX*4), K2, Z26
+	VMOVUPS.Z   (DX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	VMOVUPS.Z   (BX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	VMOVUPS.Z   (SI)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	VMOVUPS.Z   (AX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+
+skip24:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z22
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z22, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z19, Z18, Z2
+	VUNPCKHPS     Z19, Z18, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z21, Z20, Z3
+	VUNPCKHPS     Z21, Z20, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+5, (SP)
+
+test21:
+	MOVQ (SP), CX
+	ADDQ $+5, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop20
+	JMP  test26
+
+loop25:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   $+0, CX
+	JMP    test28
+
+loop27:
+	VMOVUPS     (DI)(CX*4), Z18
+	VMOVUPS     (R8)(CX*4), Z19
+	VMOVUPS     (R9)(CX*4), Z20
+	VMOVUPS     (R10)(CX*4), Z21
+	VMOVUPS     (DX)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	VMOVUPS     (BX)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	VMOVUPS     (SI)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	VMOVUPS     (AX)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+	ADDQ        $+16, CX
+
+test28:
+	MOVQ        CX, R11
+	ADDQ        $+16, R11
+	CMPQ        R11, s_Cols+184(FP)
+	JLE         loop27
+	MOVQ        s_Cols+184(FP), R11
+	SUBQ        CX, R11
+	JZ          skip29
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z18
+	VMOVUPS.Z   (R8)(CX*4), K2, Z19
+	VMOVUPS.Z   (R9)(CX*4), K2, Z20
+	VMOVUPS.Z   (R10)(CX*4), K2, Z21
+	VMOVUPS.Z   (DX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	VMOVUPS.Z   (BX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	VMOVUPS.Z   (SI)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	VMOVUPS.Z   (AX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+
+skip29:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z18
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z18, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+4, (SP)
+
+test26:
+	MOVQ (SP), CX
+	ADDQ $+4, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop25
+	JMP  test31
+
+loop30:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   $+0, CX
+	JMP    test33
+
+loop32:
+	VMOVUPS     (DI)(CX*4), Z10
+	VMOVUPS     (R8)(CX*4), Z11
+	VMOVUPS     (DX)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	VMOVUPS     (BX)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS     (SI)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS     (AX)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+	ADDQ        $+16, CX
+
+test33:
+	MOVQ        CX, R9
+	ADDQ        $+16, R9
+	CMPQ        R9, s_Cols+184(FP)
+	JLE         loop32
+	MOVQ        s_Cols+184(FP), R9
+	SUBQ        CX, R9
+	JZ          skip34
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVW       R10, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z10
+	VMOVUPS.Z   (R8)(CX*4), K2, Z11
+	VMOVUPS.Z   (DX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	VMOVUPS.Z   (BX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS.Z   (SI)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS.Z   (AX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+
+skip34:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z10
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z10, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+2, (SP)
+
+test31:
+	MOVQ (SP), CX
+	ADDQ $+2, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop30
+	JMP  test36
+
+loop35:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   $+0, CX
+	JMP    test38
+
+loop37:
+	VMOVUPS     (DI)(CX*4), Z6
+	VMOVUPS     (DX)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS     (BX)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z3
+	VMOVUPS     (SI)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS     (AX)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z5
+	ADDQ        $+16, CX
+
+test38:
+	MOVQ        CX, R8
+	ADDQ        $+16, R8
+	CMPQ        R8, s_Cols+184(FP)
+	JLE         loop37
+	MOVQ        s_Cols+184(FP), R8
+	SUBQ        CX, R8
+	JZ          skip39
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z6
+	VMOVUPS.Z   (DX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS.Z   (BX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z3
+	VMOVUPS.Z   (SI)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS.Z   (AX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z5
+
+skip39:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z6
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z6, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+1, (SP)
+
+test36:
+	MOVQ (SP), CX
+	CMPQ CX, rows+96(FP)
+	JL   loop35
+	ADDQ $+4, 8(SP)
+	JMP  cols1
+
+skip2:
 	VZEROUPPER
 	RET
 
@@ -8722,6 +9800,1404 @@ test2:
 	MOVQ CX, DX
 	CMPQ DX, s_Rows_len+64(FP)
 	JL   loop1
+	VZEROUPPER
+	RET
+
+// func gatherDotsBytesAVX512(out Matrix, a Matrix, b Matrix, rows int, data []byte, s Selection)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, BMI2, CMOV, MMX+
+TEXT ·gatherDotsBytesAVX512(SB), NOSPLIT, $80-200
+	VBROADCASTSS s_Scale+192(FP), Z0
+	VBROADCASTSS s_Shift+196(FP), Z1
+	MOVQ         $+0, AX
+	MOVQ         AX, (SP)
+	MOVQ         $+0, AX
+	MOVQ         AX, 8(SP)
+
+cols1:
+	MOVQ        s_Rows_len+136(FP), AX
+	SUBQ        8(SP), AX
+	JLE         skip2
+	MOVQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	MOVQ        $-1, CX
+	BZHIQ       AX, CX, CX
+	KMOVW       CX, K1
+	MOVQ        s_Rows_len+136(FP), AX
+	SUBQ        $+1, AX
+	MOVQ        8(SP), CX
+	SUBQ        $+0, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), DX
+	MOVQ        CX, BX
+	IMULQ       b_Stride+88(FP), BX
+	LEAQ        (DX)(BX*4), DX
+	MOVQ        data_base+104(FP), BX
+	MOVQ        s_Rows_base+128(FP), SI
+	MOVLQSX     (SI)(CX*4), SI
+	IMULQ       s_Stride+176(FP), SI
+	LEAQ        (BX)(SI*1), BX
+	MOVQ        BX, 16(SP)
+	MOVQ        data_base+104(FP), BX
+	MOVQ        s_Soon_base+152(FP), SI
+	MOVLQSX     (SI)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (BX)(CX*1), BX
+	MOVQ        BX, 24(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        16(SP), BX
+	VPMOVZXBD   (BX)(CX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (DX)(CX*4)
+	MOVQ        24(SP), CX
+	MOVQ        s_Cols+184(FP), BX
+	PREFETCHT1  -1(CX)(BX*1)
+	MOVQ        8(SP), CX
+	SUBQ        $-1, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), BX
+	MOVQ        CX, SI
+	IMULQ       b_Stride+88(FP), SI
+	LEAQ        (BX)(SI*4), BX
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Rows_base+128(FP), DI
+	MOVLQSX     (DI)(CX*4), DI
+	IMULQ       s_Stride+176(FP), DI
+	LEAQ        (SI)(DI*1), SI
+	MOVQ        SI, 32(SP)
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Soon_base+152(FP), DI
+	MOVLQSX     (DI)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (SI)(CX*1), SI
+	MOVQ        SI, 40(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        32(SP), SI
+	VPMOVZXBD   (SI)(CX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (BX)(CX*4)
+	MOVQ        40(SP), CX
+	MOVQ        s_Cols+184(FP), SI
+	PREFETCHT1  -1(CX)(SI*1)
+	MOVQ        8(SP), CX
+	SUBQ        $-2, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), SI
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (SI)(DI*4), SI
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*1), DI
+	MOVQ        DI, 48(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*1), DI
+	MOVQ        DI, 56(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        48(SP), DI
+	VPMOVZXBD   (DI)(CX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (SI)(CX*4)
+	MOVQ        56(SP), CX
+	MOVQ        s_Cols+184(FP), DI
+	PREFETCHT1  -1(CX)(DI*1)
+	MOVQ        8(SP), CX
+	SUBQ        $-3, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), AX
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (AX)(DI*4), AX
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*1), DI
+	MOVQ        DI, 64(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*1), DI
+	MOVQ        DI, 72(SP)
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+16, CX
+	MOVQ        64(SP), DI
+	VPMOVZXBD   (DI)(CX*1), Z2
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z1, Z0, Z2
+	VMOVUPS     Z2, (AX)(CX*4)
+	MOVQ        72(SP), CX
+	MOVQ        s_Cols+184(FP), DI
+	PREFETCHT1  -1(CX)(DI*1)
+	MOVQ        $+0, (SP)
+	CMPQ        rows+96(FP), $+5
+	JL          skip4
+	MOVQ        (SP), CX
+	SUBQ        $+0, CX
+	MOVQ        a_Data_base+32(FP), DI
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (DI)(CX*4), DI
+	MOVQ        (SP), CX
+	SUBQ        $-1, CX
+	MOVQ        a_Data_base+32(FP), R8
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R8)(CX*4), R8
+	MOVQ        (SP), CX
+	SUBQ        $-2, CX
+	MOVQ        a_Data_base+32(FP), R9
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R9)(CX*4), R9
+	MOVQ        (SP), CX
+	SUBQ        $-3, CX
+	MOVQ        a_Data_base+32(FP), R10
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R10)(CX*4), R10
+	MOVQ        (SP), CX
+	SUBQ        $-4, CX
+	MOVQ        a_Data_base+32(FP), R11
+	IMULQ       a_Stride+56(FP), CX
+	LEAQ        (R11)(CX*4), R11
+	VXORPS      Z2, Z2, Z2
+	VXORPS      Z3, Z3, Z3
+	VXORPS      Z4, Z4, Z4
+	VXORPS      Z5, Z5, Z5
+	VXORPS      Z6, Z6, Z6
+	VXORPS      Z7, Z7, Z7
+	VXORPS      Z8, Z8, Z8
+	VXORPS      Z9, Z9, Z9
+	VXORPS      Z10, Z10, Z10
+	VXORPS      Z11, Z11, Z11
+	VXORPS      Z12, Z12, Z12
+	VXORPS      Z13, Z13, Z13
+	VXORPS      Z14, Z14, Z14
+	VXORPS      Z15, Z15, Z15
+	VXORPS      Z16, Z16, Z16
+	VXORPS      Z17, Z17, Z17
+	VXORPS      Z18, Z18, Z18
+	VXORPS      Z19, Z19, Z19
+	VXORPS      Z20, Z20, Z20
+	VXORPS      Z21, Z21, Z21
+	MOVQ        $+0, CX
+	JMP         test6
+
+loop5:
+	VMOVUPS     (DI)(CX*4), Z22
+	VMOVUPS     (R8)(CX*4), Z23
+	VMOVUPS     (R9)(CX*4), Z24
+	VMOVUPS     (R10)(CX*4), Z25
+	VMOVUPS     (R11)(CX*4), Z26
+	MOVQ        24(SP), R12
+	PREFETCHT1  (R12)(CX*1)
+	MOVQ        16(SP), R12
+	VPMOVZXBD   (R12)(CX*1), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (DX)(CX*4)
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	MOVQ        40(SP), R12
+	PREFETCHT1  (R12)(CX*1)
+	MOVQ        32(SP), R12
+	VPMOVZXBD   (R12)(CX*1), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (BX)(CX*4)
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	MOVQ        56(SP), R12
+	PREFETCHT1  (R12)(CX*1)
+	MOVQ        48(SP), R12
+	VPMOVZXBD   (R12)(CX*1), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (SI)(CX*4)
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	MOVQ        72(SP), R12
+	PREFETCHT1  (R12)(CX*1)
+	MOVQ        64(SP), R12
+	VPMOVZXBD   (R12)(CX*1), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z1, Z0, Z27
+	VMOVUPS     Z27, (AX)(CX*4)
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+	ADDQ        $+16, CX
+
+test6:
+	MOVQ        CX, R12
+	ADDQ        $+16, R12
+	CMPQ        R12, s_Cols+184(FP)
+	JLE         loop5
+	MOVQ        s_Cols+184(FP), R12
+	SUBQ        CX, R12
+	JZ          skip7
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z22
+	VMOVUPS.Z   (R8)(CX*4), K2, Z23
+	VMOVUPS.Z   (R9)(CX*4), K2, Z24
+	VMOVUPS.Z   (R10)(CX*4), K2, Z25
+	VMOVUPS.Z   (R11)(CX*4), K2, Z26
+	VMOVUPS.Z   (DX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	VMOVUPS.Z   (BX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	VMOVUPS.Z   (SI)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	VMOVUPS.Z   (AX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+
+skip7:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z22
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z22, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z19, Z18, Z2
+	VUNPCKHPS     Z19, Z18, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z21, Z20, Z3
+	VUNPCKHPS     Z21, Z20, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+5, (SP)
+	JMP           made3
+
+skip4:
+	CMPQ   rows+96(FP), $+4
+	JL     skip8
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	VMOVUPS     (DI)(CX*4), Z18
+	VMOVUPS     (R8)(CX*4), Z19
+	VMOVUPS     (R9)(CX*4), Z20
+	VMOVUPS     (R10)(CX*4), Z21
+	MOVQ        24(SP), R11
+	PREFETCHT1  (R11)(CX*1)
+	MOVQ        16(SP), R11
+	VPMOVZXBD   (R11)(CX*1), Z22
+	VCVTDQ2PS   Z22, Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (DX)(CX*4)
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	MOVQ        40(SP), R11
+	PREFETCHT1  (R11)(CX*1)
+	MOVQ        32(SP), R11
+	VPMOVZXBD   (R11)(CX*1), Z22
+	VCVTDQ2PS   Z22, Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (BX)(CX*4)
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	MOVQ        56(SP), R11
+	PREFETCHT1  (R11)(CX*1)
+	MOVQ        48(SP), R11
+	VPMOVZXBD   (R11)(CX*1), Z22
+	VCVTDQ2PS   Z22, Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (SI)(CX*4)
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	MOVQ        72(SP), R11
+	PREFETCHT1  (R11)(CX*1)
+	MOVQ        64(SP), R11
+	VPMOVZXBD   (R11)(CX*1), Z22
+	VCVTDQ2PS   Z22, Z22
+	VFMADD213PS Z1, Z0, Z22
+	VMOVUPS     Z22, (AX)(CX*4)
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+	ADDQ        $+16, CX
+
+test10:
+	MOVQ        CX, R11
+	ADDQ        $+16, R11
+	CMPQ        R11, s_Cols+184(FP)
+	JLE         loop9
+	MOVQ        s_Cols+184(FP), R11
+	SUBQ        CX, R11
+	JZ          skip11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z18
+	VMOVUPS.Z   (R8)(CX*4), K2, Z19
+	VMOVUPS.Z   (R9)(CX*4), K2, Z20
+	VMOVUPS.Z   (R10)(CX*4), K2, Z21
+	VMOVUPS.Z   (DX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	VMOVUPS.Z   (BX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	VMOVUPS.Z   (SI)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	VMOVUPS.Z   (AX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+
+skip11:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z18
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z18, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+4, (SP)
+	JMP           made3
+
+skip8:
+	CMPQ   rows+96(FP), $+2
+	JL     skip12
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   $+0, CX
+	JMP    test14
+
+loop13:
+	VMOVUPS     (DI)(CX*4), Z10
+	VMOVUPS     (R8)(CX*4), Z11
+	MOVQ        24(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        16(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Z12
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (DX)(CX*4)
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	MOVQ        40(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        32(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Z12
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (BX)(CX*4)
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	MOVQ        56(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        48(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Z12
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (SI)(CX*4)
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	MOVQ        72(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        64(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Z12
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z1, Z0, Z12
+	VMOVUPS     Z12, (AX)(CX*4)
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+	ADDQ        $+16, CX
+
+test14:
+	MOVQ        CX, R9
+	ADDQ        $+16, R9
+	CMPQ        R9, s_Cols+184(FP)
+	JLE         loop13
+	MOVQ        s_Cols+184(FP), R9
+	SUBQ        CX, R9
+	JZ          skip15
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVW       R10, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z10
+	VMOVUPS.Z   (R8)(CX*4), K2, Z11
+	VMOVUPS.Z   (DX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	VMOVUPS.Z   (BX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS.Z   (SI)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS.Z   (AX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+
+skip15:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z10
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z10, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+2, (SP)
+	JMP           made3
+
+skip12:
+	CMPQ   rows+96(FP), $+1
+	JL     skip16
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   $+0, CX
+	JMP    test18
+
+loop17:
+	VMOVUPS     (DI)(CX*4), Z6
+	MOVQ        24(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        16(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Z7
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (DX)(CX*4)
+	VFMADD231PS Z7, Z6, Z2
+	MOVQ        40(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        32(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Z7
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (BX)(CX*4)
+	VFMADD231PS Z7, Z6, Z3
+	MOVQ        56(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        48(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Z7
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (SI)(CX*4)
+	VFMADD231PS Z7, Z6, Z4
+	MOVQ        72(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        64(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Z7
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (AX)(CX*4)
+	VFMADD231PS Z7, Z6, Z5
+	ADDQ        $+16, CX
+
+test18:
+	MOVQ        CX, R8
+	ADDQ        $+16, R8
+	CMPQ        R8, s_Cols+184(FP)
+	JLE         loop17
+	MOVQ        s_Cols+184(FP), R8
+	SUBQ        CX, R8
+	JZ          skip19
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z6
+	VMOVUPS.Z   (DX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS.Z   (BX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z3
+	VMOVUPS.Z   (SI)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS.Z   (AX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z5
+
+skip19:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z6
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z6, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          $+1, (SP)
+	JMP           made3
+
+skip16:
+made3:
+	JMP test21
+
+loop20:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	MOVQ   (SP), CX
+	SUBQ   $-4, CX
+	MOVQ   a_Data_base+32(FP), R11
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R11)(CX*4), R11
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	MOVQ   $+0, CX
+	JMP    test23
+
+loop22:
+	VMOVUPS     (DI)(CX*4), Z22
+	VMOVUPS     (R8)(CX*4), Z23
+	VMOVUPS     (R9)(CX*4), Z24
+	VMOVUPS     (R10)(CX*4), Z25
+	VMOVUPS     (R11)(CX*4), Z26
+	VMOVUPS     (DX)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	VMOVUPS     (BX)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	VMOVUPS     (SI)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	VMOVUPS     (AX)(CX*4), Z27
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+	ADDQ        $+16, CX
+
+test23:
+	MOVQ        CX, R12
+	ADDQ        $+16, R12
+	CMPQ        R12, s_Cols+184(FP)
+	JLE         loop22
+	MOVQ        s_Cols+184(FP), R12
+	SUBQ        CX, R12
+	JZ          skip24
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z22
+	VMOVUPS.Z   (R8)(CX*4), K2, Z23
+	VMOVUPS.Z   (R9)(CX*4), K2, Z24
+	VMOVUPS.Z   (R10)(CX*4), K2, Z25
+	VMOVUPS.Z   (R11)(CX*4), K2, Z26
+	VMOVUPS.Z   (DX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z2
+	VFMADD231PS Z27, Z23, Z6
+	VFMADD231PS Z27, Z24, Z10
+	VFMADD231PS Z27, Z25, Z14
+	VFMADD231PS Z27, Z26, Z18
+	VMOVUPS.Z   (BX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z3
+	VFMADD231PS Z27, Z23, Z7
+	VFMADD231PS Z27, Z24, Z11
+	VFMADD231PS Z27, Z25, Z15
+	VFMADD231PS Z27, Z26, Z19
+	VMOVUPS.Z   (SI)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z4
+	VFMADD231PS Z27, Z23, Z8
+	VFMADD231PS Z27, Z24, Z12
+	VFMADD231PS Z27, Z25, Z16
+	VFMADD231PS Z27, Z26, Z20
+	VMOVUPS.Z   (AX)(CX*4), K2, Z27
+	VFMADD231PS Z27, Z22, Z5
+	VFMADD231PS Z27, Z23, Z9
+	VFMADD231PS Z27, Z24, Z13
+	VFMADD231PS Z27, Z25, Z17
+	VFMADD231PS Z27, Z26, Z21
+
+skip24:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z22
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z22, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z19, Z18, Z2
+	VUNPCKHPS     Z19, Z18, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z21, Z20, Z3
+	VUNPCKHPS     Z21, Z20, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+5, (SP)
+
+test21:
+	MOVQ (SP), CX
+	ADDQ $+5, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop20
+	JMP  test26
+
+loop25:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   (SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   (SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   $+0, CX
+	JMP    test28
+
+loop27:
+	VMOVUPS     (DI)(CX*4), Z18
+	VMOVUPS     (R8)(CX*4), Z19
+	VMOVUPS     (R9)(CX*4), Z20
+	VMOVUPS     (R10)(CX*4), Z21
+	VMOVUPS     (DX)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	VMOVUPS     (BX)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	VMOVUPS     (SI)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	VMOVUPS     (AX)(CX*4), Z22
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+	ADDQ        $+16, CX
+
+test28:
+	MOVQ        CX, R11
+	ADDQ        $+16, R11
+	CMPQ        R11, s_Cols+184(FP)
+	JLE         loop27
+	MOVQ        s_Cols+184(FP), R11
+	SUBQ        CX, R11
+	JZ          skip29
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z18
+	VMOVUPS.Z   (R8)(CX*4), K2, Z19
+	VMOVUPS.Z   (R9)(CX*4), K2, Z20
+	VMOVUPS.Z   (R10)(CX*4), K2, Z21
+	VMOVUPS.Z   (DX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z2
+	VFMADD231PS Z22, Z19, Z6
+	VFMADD231PS Z22, Z20, Z10
+	VFMADD231PS Z22, Z21, Z14
+	VMOVUPS.Z   (BX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z3
+	VFMADD231PS Z22, Z19, Z7
+	VFMADD231PS Z22, Z20, Z11
+	VFMADD231PS Z22, Z21, Z15
+	VMOVUPS.Z   (SI)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z4
+	VFMADD231PS Z22, Z19, Z8
+	VFMADD231PS Z22, Z20, Z12
+	VFMADD231PS Z22, Z21, Z16
+	VMOVUPS.Z   (AX)(CX*4), K2, Z22
+	VFMADD231PS Z22, Z18, Z5
+	VFMADD231PS Z22, Z19, Z9
+	VFMADD231PS Z22, Z20, Z13
+	VFMADD231PS Z22, Z21, Z17
+
+skip29:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z18
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z18, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z11, Z10, Z2
+	VUNPCKHPS     Z11, Z10, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z13, Z12, Z3
+	VUNPCKHPS     Z13, Z12, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z15, Z14, Z2
+	VUNPCKHPS     Z15, Z14, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z17, Z16, Z3
+	VUNPCKHPS     Z17, Z16, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+4, (SP)
+
+test26:
+	MOVQ (SP), CX
+	ADDQ $+4, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop25
+	JMP  test31
+
+loop30:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   $+0, CX
+	JMP    test33
+
+loop32:
+	VMOVUPS     (DI)(CX*4), Z10
+	VMOVUPS     (R8)(CX*4), Z11
+	VMOVUPS     (DX)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	VMOVUPS     (BX)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS     (SI)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS     (AX)(CX*4), Z12
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+	ADDQ        $+16, CX
+
+test33:
+	MOVQ        CX, R9
+	ADDQ        $+16, R9
+	CMPQ        R9, s_Cols+184(FP)
+	JLE         loop32
+	MOVQ        s_Cols+184(FP), R9
+	SUBQ        CX, R9
+	JZ          skip34
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVW       R10, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z10
+	VMOVUPS.Z   (R8)(CX*4), K2, Z11
+	VMOVUPS.Z   (DX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z2
+	VFMADD231PS Z12, Z11, Z6
+	VMOVUPS.Z   (BX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z3
+	VFMADD231PS Z12, Z11, Z7
+	VMOVUPS.Z   (SI)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z4
+	VFMADD231PS Z12, Z11, Z8
+	VMOVUPS.Z   (AX)(CX*4), K2, Z12
+	VFMADD231PS Z12, Z10, Z5
+	VFMADD231PS Z12, Z11, Z9
+
+skip34:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z10
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z10, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	VUNPCKLPS     Z7, Z6, Z2
+	VUNPCKHPS     Z7, Z6, Z3
+	VADDPS        Z3, Z2, Z2
+	VUNPCKLPS     Z9, Z8, Z3
+	VUNPCKHPS     Z9, Z8, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+2, (SP)
+
+test31:
+	MOVQ (SP), CX
+	ADDQ $+2, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop30
+	JMP  test36
+
+loop35:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   $+0, CX
+	JMP    test38
+
+loop37:
+	VMOVUPS     (DI)(CX*4), Z6
+	VMOVUPS     (DX)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS     (BX)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z3
+	VMOVUPS     (SI)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS     (AX)(CX*4), Z7
+	VFMADD231PS Z7, Z6, Z5
+	ADDQ        $+16, CX
+
+test38:
+	MOVQ        CX, R8
+	ADDQ        $+16, R8
+	CMPQ        R8, s_Cols+184(FP)
+	JLE         loop37
+	MOVQ        s_Cols+184(FP), R8
+	SUBQ        CX, R8
+	JZ          skip39
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K2
+	VMOVUPS.Z   (DI)(CX*4), K2, Z6
+	VMOVUPS.Z   (DX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS.Z   (BX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z3
+	VMOVUPS.Z   (SI)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS.Z   (AX)(CX*4), K2, Z7
+	VFMADD231PS Z7, Z6, Z5
+
+skip39:
+	MOVQ          out_Data_base+0(FP), CX
+	MOVQ          (SP), DI
+	IMULQ         out_Stride+24(FP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          8(SP), DI
+	LEAQ          (CX)(DI*4), CX
+	MOVQ          out_Stride+24(FP), DI
+	VUNPCKLPS     Z3, Z2, Z6
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z6, Z2
+	VUNPCKLPS     Z5, Z4, Z3
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z3, Z3
+	VUNPCKLPD     Z3, Z2, Z4
+	VUNPCKHPD     Z3, Z2, Z2
+	VADDPS        Z2, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVUPS       X2, K1, (CX)
+	LEAQ          (CX)(DI*4), CX
+	ADDQ          $+1, (SP)
+
+test36:
+	MOVQ (SP), CX
+	CMPQ CX, rows+96(FP)
+	JL   loop35
+	ADDQ $+4, 8(SP)
+	JMP  cols1
+
+skip2:
 	VZEROUPPER
 	RET
 
@@ -10078,6 +12554,43 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func addScaledAVX512(dst []float32, x []float32, scale float32)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addScaledAVX512(SB), NOSPLIT, $0-52
+	VBROADCASTSS scale+48(FP), Z0
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         $+0, SI
+	JMP          test2
+
+loop1:
+	VMOVUPS     (CX)(SI*4), Z1
+	VMOVUPS     (DX)(SI*4), Z2
+	VFMADD213PS Z2, Z0, Z1
+	VMOVUPS     Z1, (AX)(SI*4)
+	ADDQ        $+16, SI
+
+test2:
+	MOVQ        SI, DI
+	ADDQ        $+16, DI
+	CMPQ        DI, BX
+	JLE         loop1
+	SUBQ        SI, BX
+	JZ          skip3
+	MOVQ        $-1, DI
+	BZHIQ       BX, DI, DI
+	KMOVW       DI, K1
+	VMOVUPS.Z   (CX)(SI*4), K1, Z1
+	VMOVUPS.Z   (DX)(SI*4), K1, Z2
+	VFMADD213PS Z2, Z0, Z1
+	VMOVUPS     Z1, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func dropoutAVX512(dst []float32, x []float32, d Drop)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·dropoutAVX512(SB), NOSPLIT, $0-72
@@ -10182,12 +12695,6 @@ skip3:
 DATA x80000000<>+0(SB)/4, $0x80000000
 GLOBL x80000000<>(SB), RODATA|NOPTR, $4
 
-DATA x85ebca6b<>+0(SB)/4, $0x85ebca6b
-GLOBL x85ebca6b<>(SB), RODATA|NOPTR, $4
-
-DATA xc2b2ae35<>+0(SB)/4, $0xc2b2ae35
-GLOBL xc2b2ae35<>(SB), RODATA|NOPTR, $4
-
 // func finiteAVX512(x []float32) bool
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·finiteAVX512(SB), NOSPLIT, $0-25
@@ -10227,280 +12734,332 @@ skip3:
 
 // func softmaxAVX512(z Matrix, classes int, c Columns)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·softmaxAVX512(SB), NOSPLIT, $0-120
+TEXT ·softmaxAVX512(SB), NOSPLIT, $0-168
 	MOVQ z_Stride+24(FP), AX
 	SHLQ $0x02, AX
 	MOVQ $+0, CX
 	JMP  test2
 
 loop1:
-	MOVQ    z_Data_base+0(FP), DX
-	VMOVUPS (DX)(CX*4), Z0
-	VXORPS  Z1, Z1, Z1
+	MOVQ         z_Data_base+0(FP), DX
+	VMOVUPS      (DX)(CX*4), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VBROADCASTSS c_On+88(FP), Z3
+	VBROADCASTSS c_Off+92(FP), Z4
+	MOVQ         z_Data_base+0(FP), DX
+	MOVQ         CX, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         classes+32(FP), BX
+
+repeat3:
+	VMAXPS  (DX), Z0, Z0
+	ADDQ    AX, DX
+	DECQ    BX
+	JNZ     repeat3
+	MOVQ    c_Class_base+64(FP), DX
+	VMOVUPS (DX)(CX*4), Z5
 	MOVQ    z_Data_base+0(FP), DX
 	MOVQ    CX, BX
 	LEAQ    (DX)(BX*4), DX
 	MOVQ    classes+32(FP), BX
 
-repeat3:
-	VMAXPS (DX), Z0, Z0
-	ADDQ   AX, DX
-	DECQ   BX
-	JNZ    repeat3
-	MOVQ   z_Data_base+0(FP), DX
-	MOVQ   CX, BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   classes+32(FP), BX
-
 repeat4:
-	VMOVUPS      (DX), Z2
-	VSUBPS       Z0, Z2, Z2
-	VBROADCASTSS xc2800000<>+0(SB), Z3
-	VCMPPS       $0x15, Z3, Z2, K1
-	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Z3
-	VBROADCASTSS x4b400000<>+0(SB), Z4
-	VFMADD213PS  Z4, Z2, Z3
-	VBROADCASTSS x4b400000<>+0(SB), Z4
-	VSUBPS       Z4, Z3, Z3
-	VBROADCASTSS xbf317218<>+0(SB), Z4
-	VFMADD213PS  Z2, Z3, Z4
-	VBROADCASTSS x3102e308<>+0(SB), Z2
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS x39500d01<>+0(SB), Z2
-	VBROADCASTSS x3ab60b61<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3c088889<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3d2aaaab<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3e2aaaab<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3f000000<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3f800000<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VMULPS       Z2, Z4, Z2
-	VBROADCASTSS x3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z2, Z2
-	VSCALEFPS    Z3, Z2, Z2
-	VMOVAPS.Z    Z2, K1, Z2
-	VADDPS       Z2, Z1, Z1
-	VMOVUPS      Z2, (DX)
+	VMOVAPS      Z4, Z6
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z5, K1
+	VBLENDMPS    Z3, Z6, K1, Z6
+	VMOVUPS      (DX), Z7
+	VSUBPS       Z0, Z7, Z7
+	VBROADCASTSS xc2800000<>+0(SB), Z8
+	VXORPS       Z9, Z9, Z9
+	VCMPPS       $0x04, Z9, Z6, K1
+	VMOVAPS.Z    Z7, K1, Z9
+	VFMADD231PS  Z9, Z6, Z2
+	VCMPPS       $0x15, Z8, Z7, K1
+	VMAXPS       Z7, Z8, Z6
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS xbf317218<>+0(SB), Z8
+	VFMADD213PS  Z6, Z7, Z8
+	VBROADCASTSS x3102e308<>+0(SB), Z6
+	VFMADD231PS  Z6, Z7, Z8
+	VBROADCASTSS x39500d01<>+0(SB), Z6
+	VBROADCASTSS x3ab60b61<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3c088889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3d2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3e2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3f000000<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3f800000<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VMULPS       Z6, Z8, Z6
+	VBROADCASTSS x3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z6
+	VSCALEFPS    Z7, Z6, Z6
+	VMOVAPS.Z    Z6, K1, Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      Z6, (DX)
+	VBROADCASTSS x3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z5, Z5
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat4
 	MOVQ         c_Scale_base+40(FP), DX
-	VMOVUPS      (DX)(CX*4), Z2
-	VDIVPS       Z1, Z2, Z3
-	VXORPS       Z4, Z4, Z4
-	VBROADCASTSS c_Offset+112(FP), Z5
-	VSUBPS       Z5, Z4, Z4
-	VMULPS       Z4, Z2, Z2
+	VMOVUPS      (DX)(CX*4), Z5
+	VDIVPS       Z1, Z5, Z6
+	VXORPS       Z7, Z7, Z7
+	VSUBPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+	VMULPS       Z5, Z4, Z4
+	MOVQ         c_Class_base+64(FP), DX
+	VMOVUPS      (DX)(CX*4), Z5
 	MOVQ         z_Data_base+0(FP), DX
 	MOVQ         CX, BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         classes+32(FP), BX
 
 repeat5:
-	VMOVUPS      (DX), Z4
-	VFMADD213PS  Z2, Z3, Z4
-	VMOVUPS      Z4, (DX)
+	VMOVAPS      Z4, Z7
+	VXORPS       Z8, Z8, Z8
+	VCMPPS       $0x00, Z8, Z5, K1
+	VBLENDMPS    Z3, Z7, K1, Z7
+	VMOVUPS      (DX), Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VMOVUPS      Z8, (DX)
+	VBROADCASTSS x3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z5, Z5
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat5
-	MOVQ         c_Largest_base+64(FP), DX
-	VMOVUPS      Z0, (DX)(CX*4)
-	VBROADCASTSS x00800000<>+0(SB), Z0
-	VCMPPS       $0x11, Z0, Z1, K1
-	VMOVAPS      Z1, Z0
-	VBROADCASTSS x4b000000<>+0(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBLENDMPS    Z2, Z0, K1, Z0
-	VBROADCASTSS x3f3504f3<>+0(SB), Z2
-	VPSUBD       Z2, Z0, Z2
-	VPSRAD       $0x17, Z2, Z2
-	VPSLLD       $0x17, Z2, Z3
-	VPSUBD       Z3, Z0, Z0
-	VCVTDQ2PS    Z2, Z2
-	VBROADCASTSS x3f317218<>+0(SB), Z3
-	VBROADCASTSS x3f800000<>+0(SB), Z4
-	VSUBPS       Z4, Z0, Z0
-	VBROADCASTSS x40000000<>+0(SB), Z4
-	VADDPS       Z4, Z0, Z4
-	VDIVPS       Z4, Z0, Z0
-	VMULPS       Z0, Z0, Z4
-	VBROADCASTSS x3e1d89d9<>+0(SB), Z5
-	VBROADCASTSS x3e3a2e8c<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3e638e39<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3e924925<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3ecccccd<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3f2aaaab<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
+	VBROADCASTSS x00800000<>+0(SB), Z3
+	VCMPPS       $0x11, Z3, Z1, K1
+	VMOVAPS      Z1, Z3
+	VBROADCASTSS x4b000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBLENDMPS    Z4, Z3, K1, Z3
+	VBROADCASTSS x3f3504f3<>+0(SB), Z4
+	VPSUBD       Z4, Z3, Z4
+	VPSRAD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z4, Z5
+	VPSUBD       Z5, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VBROADCASTSS x3f317218<>+0(SB), Z5
+	VBROADCASTSS x3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z3, Z3
 	VBROADCASTSS x40000000<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VMULPS       Z5, Z0, Z0
-	VFMADD213PS  Z0, Z3, Z2
-	VBROADCASTSS x417f1402<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	VSUBPS       Z0, Z2, Z0
-	VBROADCASTSS x7f800000<>+0(SB), Z2
-	VCMPPS       $0x15, Z2, Z1, K1
-	VBLENDMPS    Z1, Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z1, K1
-	VBROADCASTSS x7fc00000<>+0(SB), Z2
-	VBLENDMPS    Z2, Z0, K1, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x00, Z2, Z1, K1
+	VADDPS       Z6, Z3, Z6
+	VDIVPS       Z6, Z3, Z3
+	VMULPS       Z3, Z3, Z6
+	VBROADCASTSS x3e1d89d9<>+0(SB), Z7
+	VBROADCASTSS x3e3a2e8c<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3e638e39<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3e924925<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3ecccccd<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3f2aaaab<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x40000000<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VFMADD213PS  Z3, Z5, Z4
+	VBROADCASTSS x417f1402<>+0(SB), Z3
+	VMOVAPS.Z    Z3, K1, Z3
+	VSUBPS       Z3, Z4, Z3
+	VBROADCASTSS x7f800000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z1, K1
+	VBLENDMPS    Z1, Z3, K1, Z3
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x11, Z4, Z1, K1
+	VBROADCASTSS x7fc00000<>+0(SB), Z4
+	VBLENDMPS    Z4, Z3, K1, Z3
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x00, Z4, Z1, K1
 	VBROADCASTSS xff800000<>+0(SB), Z1
-	VBLENDMPS    Z1, Z0, K1, Z0
-	MOVQ         c_LogSum_base+88(FP), DX
+	VBLENDMPS    Z1, Z3, K1, Z3
+	MOVQ         c_Largest_base+96(FP), DX
+	VMOVUPS      Z0, (DX)(CX*4)
+	MOVQ         c_LogSum_base+120(FP), DX
+	VMOVUPS      Z3, (DX)(CX*4)
+	VSUBPS       Z2, Z3, Z0
+	MOVQ         c_Loss_base+144(FP), DX
 	VMOVUPS      Z0, (DX)(CX*4)
 	ADDQ         $+16, CX
 
 test2:
-	MOVQ      CX, DX
-	ADDQ      $+16, DX
-	CMPQ      DX, c_Scale_len+48(FP)
-	JLE       loop1
-	MOVQ      c_Scale_len+48(FP), DX
-	SUBQ      CX, DX
-	JZ        skip6
-	MOVQ      $-1, BX
-	BZHIQ     DX, BX, BX
-	KMOVW     BX, K1
-	MOVQ      z_Data_base+0(FP), DX
-	VMOVUPS.Z (DX)(CX*4), K1, Z0
-	VXORPS    Z1, Z1, Z1
-	MOVQ      z_Data_base+0(FP), DX
-	MOVQ      CX, BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      classes+32(FP), BX
+	MOVQ         CX, DX
+	ADDQ         $+16, DX
+	CMPQ         DX, c_Scale_len+48(FP)
+	JLE          loop1
+	MOVQ         c_Scale_len+48(FP), DX
+	SUBQ         CX, DX
+	JZ           skip6
+	MOVQ         $-1, BX
+	BZHIQ        DX, BX, BX
+	KMOVW        BX, K1
+	MOVQ         z_Data_base+0(FP), DX
+	VMOVUPS.Z    (DX)(CX*4), K1, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VBROADCASTSS c_On+88(FP), Z3
+	VBROADCASTSS c_Off+92(FP), Z4
+	MOVQ         z_Data_base+0(FP), DX
+	MOVQ         CX, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         classes+32(FP), BX
 
 repeat7:
-	VMOVUPS.Z (DX), K1, Z2
-	VMAXPS    Z2, Z0, Z0
+	VMOVUPS.Z (DX), K1, Z5
+	VMAXPS    Z5, Z0, Z0
 	ADDQ      AX, DX
 	DECQ      BX
 	JNZ       repeat7
+	MOVQ      c_Class_base+64(FP), DX
+	VMOVUPS.Z (DX)(CX*4), K1, Z5
 	MOVQ      z_Data_base+0(FP), DX
 	MOVQ      CX, BX
 	LEAQ      (DX)(BX*4), DX
 	MOVQ      classes+32(FP), BX
 
 repeat8:
-	VMOVUPS.Z    (DX), K1, Z2
-	VSUBPS       Z0, Z2, Z2
-	VBROADCASTSS xc2800000<>+0(SB), Z3
-	VCMPPS       $0x15, Z3, Z2, K2
-	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Z3
-	VBROADCASTSS x4b400000<>+0(SB), Z4
-	VFMADD213PS  Z4, Z2, Z3
-	VBROADCASTSS x4b400000<>+0(SB), Z4
-	VSUBPS       Z4, Z3, Z3
-	VBROADCASTSS xbf317218<>+0(SB), Z4
-	VFMADD213PS  Z2, Z3, Z4
-	VBROADCASTSS x3102e308<>+0(SB), Z2
-	VFMADD231PS  Z2, Z3, Z4
-	VBROADCASTSS x39500d01<>+0(SB), Z2
-	VBROADCASTSS x3ab60b61<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3c088889<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3d2aaaab<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3e2aaaab<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3f000000<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VBROADCASTSS x3f800000<>+0(SB), Z5
-	VFMADD213PS  Z5, Z4, Z2
-	VMULPS       Z2, Z4, Z2
-	VBROADCASTSS x3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z2, Z2
-	VSCALEFPS    Z3, Z2, Z2
-	VMOVAPS.Z    Z2, K2, Z2
-	VADDPS       Z2, Z1, Z1
-	VMOVUPS      Z2, K1, (DX)
+	VMOVAPS      Z4, Z6
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x00, Z7, Z5, K2
+	VBLENDMPS    Z3, Z6, K2, Z6
+	VMOVUPS.Z    (DX), K1, Z7
+	VSUBPS       Z0, Z7, Z7
+	VBROADCASTSS xc2800000<>+0(SB), Z8
+	VXORPS       Z9, Z9, Z9
+	VCMPPS       $0x04, Z9, Z6, K2
+	VMOVAPS.Z    Z7, K2, Z9
+	VFMADD231PS  Z9, Z6, Z2
+	VCMPPS       $0x15, Z8, Z7, K2
+	VMAXPS       Z7, Z8, Z6
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x4b400000<>+0(SB), Z8
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS xbf317218<>+0(SB), Z8
+	VFMADD213PS  Z6, Z7, Z8
+	VBROADCASTSS x3102e308<>+0(SB), Z6
+	VFMADD231PS  Z6, Z7, Z8
+	VBROADCASTSS x39500d01<>+0(SB), Z6
+	VBROADCASTSS x3ab60b61<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3c088889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3d2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3e2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3f000000<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VBROADCASTSS x3f800000<>+0(SB), Z9
+	VFMADD213PS  Z9, Z8, Z6
+	VMULPS       Z6, Z8, Z6
+	VBROADCASTSS x3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z6
+	VSCALEFPS    Z7, Z6, Z6
+	VMOVAPS.Z    Z6, K2, Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      Z6, K1, (DX)
+	VBROADCASTSS x3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z5, Z5
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat8
 	MOVQ         c_Scale_base+40(FP), DX
-	VMOVUPS.Z    (DX)(CX*4), K1, Z2
-	VDIVPS       Z1, Z2, Z3
-	VXORPS       Z4, Z4, Z4
-	VBROADCASTSS c_Offset+112(FP), Z5
-	VSUBPS       Z5, Z4, Z4
-	VMULPS       Z4, Z2, Z2
+	VMOVUPS.Z    (DX)(CX*4), K1, Z5
+	VDIVPS       Z1, Z5, Z6
+	VXORPS       Z7, Z7, Z7
+	VSUBPS       Z5, Z7, Z5
+	VMULPS       Z5, Z3, Z3
+	VMULPS       Z5, Z4, Z4
+	MOVQ         c_Class_base+64(FP), DX
+	VMOVUPS.Z    (DX)(CX*4), K1, Z5
 	MOVQ         z_Data_base+0(FP), DX
 	MOVQ         CX, BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         classes+32(FP), BX
 
 repeat9:
-	VMOVUPS.Z    (DX), K1, Z4
-	VFMADD213PS  Z2, Z3, Z4
-	VMOVUPS      Z4, K1, (DX)
+	VMOVAPS      Z4, Z7
+	VXORPS       Z8, Z8, Z8
+	VCMPPS       $0x00, Z8, Z5, K2
+	VBLENDMPS    Z3, Z7, K2, Z7
+	VMOVUPS.Z    (DX), K1, Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VMOVUPS      Z8, K1, (DX)
+	VBROADCASTSS x3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z5, Z5
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat9
-	MOVQ         c_Largest_base+64(FP), AX
-	VMOVUPS      Z0, K1, (AX)(CX*4)
-	VBROADCASTSS x00800000<>+0(SB), Z0
-	VCMPPS       $0x11, Z0, Z1, K2
-	VMOVAPS      Z1, Z0
-	VBROADCASTSS x4b000000<>+0(SB), Z2
-	VMULPS       Z2, Z1, Z2
-	VBLENDMPS    Z2, Z0, K2, Z0
-	VBROADCASTSS x3f3504f3<>+0(SB), Z2
-	VPSUBD       Z2, Z0, Z2
-	VPSRAD       $0x17, Z2, Z2
-	VPSLLD       $0x17, Z2, Z3
-	VPSUBD       Z3, Z0, Z0
-	VCVTDQ2PS    Z2, Z2
-	VBROADCASTSS x3f317218<>+0(SB), Z3
-	VBROADCASTSS x3f800000<>+0(SB), Z4
-	VSUBPS       Z4, Z0, Z0
-	VBROADCASTSS x40000000<>+0(SB), Z4
-	VADDPS       Z4, Z0, Z4
-	VDIVPS       Z4, Z0, Z0
-	VMULPS       Z0, Z0, Z4
-	VBROADCASTSS x3e1d89d9<>+0(SB), Z5
-	VBROADCASTSS x3e3a2e8c<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3e638e39<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3e924925<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3ecccccd<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VBROADCASTSS x3f2aaaab<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
+	VBROADCASTSS x00800000<>+0(SB), Z3
+	VCMPPS       $0x11, Z3, Z1, K2
+	VMOVAPS      Z1, Z3
+	VBROADCASTSS x4b000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBLENDMPS    Z4, Z3, K2, Z3
+	VBROADCASTSS x3f3504f3<>+0(SB), Z4
+	VPSUBD       Z4, Z3, Z4
+	VPSRAD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z4, Z5
+	VPSUBD       Z5, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VBROADCASTSS x3f317218<>+0(SB), Z5
+	VBROADCASTSS x3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z3, Z3
 	VBROADCASTSS x40000000<>+0(SB), Z6
-	VFMADD213PS  Z6, Z4, Z5
-	VMULPS       Z5, Z0, Z0
-	VFMADD213PS  Z0, Z3, Z2
-	VBROADCASTSS x417f1402<>+0(SB), Z0
-	VMOVAPS.Z    Z0, K2, Z0
-	VSUBPS       Z0, Z2, Z0
-	VBROADCASTSS x7f800000<>+0(SB), Z2
-	VCMPPS       $0x15, Z2, Z1, K2
-	VBLENDMPS    Z1, Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x11, Z2, Z1, K2
-	VBROADCASTSS x7fc00000<>+0(SB), Z2
-	VBLENDMPS    Z2, Z0, K2, Z0
-	VXORPS       Z2, Z2, Z2
-	VCMPPS       $0x00, Z2, Z1, K2
+	VADDPS       Z6, Z3, Z6
+	VDIVPS       Z6, Z3, Z3
+	VMULPS       Z3, Z3, Z6
+	VBROADCASTSS x3e1d89d9<>+0(SB), Z7
+	VBROADCASTSS x3e3a2e8c<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3e638e39<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3e924925<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3ecccccd<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x3f2aaaab<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VBROADCASTSS x40000000<>+0(SB), Z8
+	VFMADD213PS  Z8, Z6, Z7
+	VMULPS       Z7, Z3, Z3
+	VFMADD213PS  Z3, Z5, Z4
+	VBROADCASTSS x417f1402<>+0(SB), Z3
+	VMOVAPS.Z    Z3, K2, Z3
+	VSUBPS       Z3, Z4, Z3
+	VBROADCASTSS x7f800000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z1, K2
+	VBLENDMPS    Z1, Z3, K2, Z3
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x11, Z4, Z1, K2
+	VBROADCASTSS x7fc00000<>+0(SB), Z4
+	VBLENDMPS    Z4, Z3, K2, Z3
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x00, Z4, Z1, K2
 	VBROADCASTSS xff800000<>+0(SB), Z1
-	VBLENDMPS    Z1, Z0, K2, Z0
-	MOVQ         c_LogSum_base+88(FP), AX
+	VBLENDMPS    Z1, Z3, K2, Z3
+	MOVQ         c_Largest_base+96(FP), AX
+	VMOVUPS      Z0, K1, (AX)(CX*4)
+	MOVQ         c_LogSum_base+120(FP), AX
+	VMOVUPS      Z3, K1, (AX)(CX*4)
+	VSUBPS       Z2, Z3, Z0
+	MOVQ         c_Loss_base+144(FP), AX
 	VMOVUPS      Z0, K1, (AX)(CX*4)
 
 skip6:
@@ -10604,9 +13163,6 @@ test2:
 	JL   loop1
 	VZEROUPPER
 	RET
-
-DATA x00000001<>+0(SB)/4, $0x00000001
-GLOBL x00000001<>(SB), RODATA|NOPTR, $4
 
 // func unpoolAVX512(x []float32, grad []float32, choices []int32, w Windows)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
@@ -11540,7 +14096,7 @@ test2:
 
 // func sgdAVX512(s State, grad []float32, step Step)
 // Requires: AVX, AVX512F, BMI2
-TEXT ·sgdAVX512(SB), NOSPLIT, $0-184
+TEXT ·sgdAVX512(SB), NOSPLIT, $0-188
 	VBROADCASTSS step_Factor+152(FP), Z0
 	MOVQ         grad_base+128(FP), AX
 	MOVQ         s_Weights_base+0(FP), CX
@@ -11594,7 +14150,7 @@ skip3:
 
 // func momentumAVX512(s State, grad []float32, step Step)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·momentumAVX512(SB), NOSPLIT, $0-184
+TEXT ·momentumAVX512(SB), NOSPLIT, $0-188
 	VBROADCASTSS step_Factor+152(FP), Z0
 	VBROADCASTSS step_Beta1+156(FP), Z1
 	VBROADCASTSS x0da24260<>+0(SB), Z2
@@ -11665,18 +14221,187 @@ GLOBL x0da24260<>(SB), RODATA|NOPTR, $4
 
 // func adamAVX512(s State, grad []float32, step Step)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·adamAVX512(SB), NOSPLIT, $0-184
+TEXT ·adamAVX512(SB), NOSPLIT, $0-188
 	VBROADCASTSS step_Beta1+156(FP), Z0
 	VBROADCASTSS x0da24260<>+0(SB), Z1
 	VBROADCASTSS x7fffffff<>+0(SB), Z2
 	VBROADCASTSS step_Beta2+160(FP), Z3
 	VBROADCASTSS x0da24260<>+0(SB), Z4
 	VBROADCASTSS step_Factor+152(FP), Z5
-	VBROADCASTSS step_Gain1+164(FP), Z6
-	VBROADCASTSS step_Gain2+168(FP), Z7
-	VBROADCASTSS step_Epsilon+172(FP), Z8
-	VBROADCASTSS step_Coupled+176(FP), Z9
-	VBROADCASTSS step_Decoupled+180(FP), Z10
+	VBROADCASTSS step_Gain1+168(FP), Z6
+	VBROADCASTSS step_Gain2+172(FP), Z7
+	VBROADCASTSS step_Epsilon+176(FP), Z8
+	CMPB         step_Decays+164(FP), $+0
+	JNE          skip2
+	MOVQ         grad_base+128(FP), AX
+	MOVQ         s_Weights_base+0(FP), CX
+	MOVQ         s_First_base+24(FP), DX
+	MOVQ         s_Second_base+48(FP), BX
+	MOVQ         s_Rate_base+72(FP), SI
+	MOVQ         s_Decay_base+96(FP), DI
+	MOVQ         $+0, DI
+	MOVQ         grad_len+136(FP), R8
+	JMP          test4
+
+loop3:
+	MOVQ         DI, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMOVUPS      (AX)(DI*4), Z9
+	VMOVUPS      64(AX)(DI*4), Z10
+	VMOVUPS      128(AX)(DI*4), Z11
+	VMOVUPS      192(AX)(DI*4), Z12
+	VMULPS       Z9, Z7, Z13
+	VMULPS       Z9, Z13, Z13
+	VFMADD231PS  (BX)(DI*4), Z3, Z13
+	VCMPPS       $0x15, Z4, Z13, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VMOVUPS      Z13, (BX)(DI*4)
+	VMULPS       Z10, Z7, Z14
+	VMULPS       Z10, Z14, Z14
+	VFMADD231PS  64(BX)(DI*4), Z3, Z14
+	VCMPPS       $0x15, Z4, Z14, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VMOVUPS      Z14, 64(BX)(DI*4)
+	VMULPS       Z11, Z7, Z15
+	VMULPS       Z11, Z15, Z15
+	VFMADD231PS  128(BX)(DI*4), Z3, Z15
+	VCMPPS       $0x15, Z4, Z15, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VMOVUPS      Z15, 128(BX)(DI*4)
+	VMULPS       Z12, Z7, Z16
+	VMULPS       Z12, Z16, Z16
+	VFMADD231PS  192(BX)(DI*4), Z3, Z16
+	VCMPPS       $0x15, Z4, Z16, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VMOVUPS      Z16, 192(BX)(DI*4)
+	VSQRTPS      Z13, Z13
+	VMULPS       Z9, Z6, Z9
+	VFMADD231PS  (DX)(DI*4), Z0, Z9
+	VANDPS       Z2, Z9, Z17
+	VCMPPS       $0x15, Z1, Z17, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVUPS      Z9, (DX)(DI*4)
+	VSQRTPS      Z14, Z14
+	VMULPS       Z10, Z6, Z10
+	VFMADD231PS  64(DX)(DI*4), Z0, Z10
+	VANDPS       Z2, Z10, Z17
+	VCMPPS       $0x15, Z1, Z17, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VMOVUPS      Z10, 64(DX)(DI*4)
+	VSQRTPS      Z15, Z15
+	VMULPS       Z11, Z6, Z11
+	VFMADD231PS  128(DX)(DI*4), Z0, Z11
+	VANDPS       Z2, Z11, Z17
+	VCMPPS       $0x15, Z1, Z17, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VMOVUPS      Z11, 128(DX)(DI*4)
+	VSQRTPS      Z16, Z16
+	VMULPS       Z12, Z6, Z12
+	VFMADD231PS  192(DX)(DI*4), Z0, Z12
+	VANDPS       Z2, Z12, Z17
+	VCMPPS       $0x15, Z1, Z17, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VMOVUPS      Z12, 192(DX)(DI*4)
+	VMULPS       Z5, Z9, Z9
+	VADDPS       Z8, Z13, Z13
+	VDIVPS       Z13, Z9, Z9
+	VMULPS       Z5, Z10, Z10
+	VADDPS       Z8, Z14, Z13
+	VDIVPS       Z13, Z10, Z10
+	VMULPS       Z5, Z11, Z11
+	VADDPS       Z8, Z15, Z13
+	VDIVPS       Z13, Z11, Z11
+	VMULPS       Z5, Z12, Z12
+	VADDPS       Z8, Z16, Z13
+	VDIVPS       Z13, Z12, Z12
+	VMOVUPS      (CX)(DI*4), Z13
+	VFNMADD231PS (SI)(R9*4), Z9, Z13
+	VMOVUPS      Z13, (CX)(DI*4)
+	VMOVUPS      64(CX)(DI*4), Z9
+	VFNMADD231PS 64(SI)(R9*4), Z10, Z9
+	VMOVUPS      Z9, 64(CX)(DI*4)
+	VMOVUPS      128(CX)(DI*4), Z9
+	VFNMADD231PS 128(SI)(R9*4), Z11, Z9
+	VMOVUPS      Z9, 128(CX)(DI*4)
+	VMOVUPS      192(CX)(DI*4), Z9
+	VFNMADD231PS 192(SI)(R9*4), Z12, Z9
+	VMOVUPS      Z9, 192(CX)(DI*4)
+	ADDQ         $+64, DI
+
+test4:
+	MOVQ DI, R9
+	ADDQ $+64, R9
+	CMPQ R9, R8
+	JLE  loop3
+	JMP  test6
+
+loop5:
+	MOVQ         DI, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMOVUPS      (AX)(DI*4), Z9
+	VMULPS       Z9, Z7, Z10
+	VMULPS       Z9, Z10, Z10
+	VFMADD231PS  (BX)(DI*4), Z3, Z10
+	VCMPPS       $0x15, Z4, Z10, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VMOVUPS      Z10, (BX)(DI*4)
+	VSQRTPS      Z10, Z10
+	VMULPS       Z9, Z6, Z9
+	VFMADD231PS  (DX)(DI*4), Z0, Z9
+	VANDPS       Z2, Z9, Z11
+	VCMPPS       $0x15, Z1, Z11, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVUPS      Z9, (DX)(DI*4)
+	VMULPS       Z5, Z9, Z9
+	VADDPS       Z8, Z10, Z10
+	VDIVPS       Z10, Z9, Z9
+	VMOVUPS      (CX)(DI*4), Z10
+	VFNMADD231PS (SI)(R9*4), Z9, Z10
+	VMOVUPS      Z10, (CX)(DI*4)
+	ADDQ         $+16, DI
+
+test6:
+	MOVQ         DI, R9
+	ADDQ         $+16, R9
+	CMPQ         R9, R8
+	JLE          loop5
+	SUBQ         DI, R8
+	JZ           skip7
+	MOVQ         $-1, R9
+	BZHIQ        R8, R9, R9
+	KMOVW        R9, K1
+	MOVQ         DI, R8
+	ANDQ         s_Mask+120(FP), R8
+	VMOVUPS.Z    (AX)(DI*4), K1, Z9
+	VMULPS       Z9, Z7, Z7
+	VMULPS       Z9, Z7, Z7
+	VMOVUPS.Z    (BX)(DI*4), K1, Z10
+	VFMADD231PS  Z10, Z3, Z7
+	VCMPPS       $0x15, Z4, Z7, K2
+	VMOVAPS.Z    Z7, K2, Z3
+	VMOVUPS      Z3, K1, (BX)(DI*4)
+	VSQRTPS      Z3, Z3
+	VMULPS       Z9, Z6, Z4
+	VMOVUPS.Z    (DX)(DI*4), K1, Z6
+	VFMADD231PS  Z6, Z0, Z4
+	VANDPS       Z2, Z4, Z0
+	VCMPPS       $0x15, Z1, Z0, K2
+	VMOVAPS.Z    Z4, K2, Z0
+	VMOVUPS      Z0, K1, (DX)(DI*4)
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z8, Z3, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS.Z    (CX)(DI*4), K1, Z1
+	VMOVUPS.Z    (SI)(R8*4), K1, Z2
+	VFNMADD231PS Z2, Z0, Z1
+	VMOVUPS      Z1, K1, (CX)(DI*4)
+
+skip7:
+	JMP done1
+
+skip2:
+	VBROADCASTSS step_Coupled+180(FP), Z9
+	VBROADCASTSS step_Decoupled+184(FP), Z10
 	MOVQ         grad_base+128(FP), AX
 	MOVQ         s_Weights_base+0(FP), CX
 	MOVQ         s_First_base+24(FP), DX
@@ -11685,9 +14410,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $0-184
 	MOVQ         s_Decay_base+96(FP), DI
 	MOVQ         $+0, R8
 	MOVQ         grad_len+136(FP), R9
-	JMP          test2
+	JMP          test9
 
-loop1:
+loop8:
 	MOVQ         R8, R10
 	ANDQ         s_Mask+120(FP), R10
 	VMOVUPS      (AX)(R8*4), Z11
@@ -11796,14 +14521,14 @@ loop1:
 	VMOVUPS      Z11, 192(CX)(R8*4)
 	ADDQ         $+64, R8
 
-test2:
+test9:
 	MOVQ R8, R10
 	ADDQ $+64, R10
 	CMPQ R10, R9
-	JLE  loop1
-	JMP  test4
+	JLE  loop8
+	JMP  test11
 
-loop3:
+loop10:
 	MOVQ         R8, R10
 	ANDQ         s_Mask+120(FP), R10
 	VMOVUPS      (AX)(R8*4), Z11
@@ -11834,13 +14559,13 @@ loop3:
 	VMOVUPS      Z12, (CX)(R8*4)
 	ADDQ         $+16, R8
 
-test4:
+test11:
 	MOVQ         R8, R10
 	ADDQ         $+16, R10
 	CMPQ         R10, R9
-	JLE          loop3
+	JLE          loop10
 	SUBQ         R8, R9
-	JZ           skip5
+	JZ           skip12
 	MOVQ         $-1, R10
 	BZHIQ        R9, R10, R10
 	KMOVW        R10, K1
@@ -11878,7 +14603,8 @@ test4:
 	VFNMADD231PS Z2, Z0, Z1
 	VMOVUPS      Z1, K1, (CX)(R8*4)
 
-skip5:
+skip12:
+done1:
 	VZEROUPPER
 	RET
 
@@ -16653,57 +19379,57 @@ cols1:
 	MOVQ         cols+104(FP), AX
 	SUBQ         8(SP), AX
 	JLE          skip2
-	MOVQ         cols+104(FP), CX
-	SUBQ         $+1, CX
-	MOVQ         8(SP), DX
-	SUBQ         $+0, DX
-	CMPQ         DX, CX
-	CMOVQGT      CX, DX
-	MOVQ         b_Data_base+64(FP), BX
-	IMULQ        b_Stride+88(FP), DX
-	LEAQ         (BX)(DX*4), BX
-	MOVQ         8(SP), DX
-	SUBQ         $-1, DX
-	CMPQ         DX, CX
-	CMOVQGT      CX, DX
-	MOVQ         b_Data_base+64(FP), SI
-	IMULQ        b_Stride+88(FP), DX
-	LEAQ         (SI)(DX*4), SI
-	MOVQ         8(SP), DX
-	SUBQ         $-2, DX
-	CMPQ         DX, CX
-	CMOVQGT      CX, DX
-	MOVQ         b_Data_base+64(FP), DI
-	IMULQ        b_Stride+88(FP), DX
-	LEAQ         (DI)(DX*4), DI
-	MOVQ         8(SP), DX
-	SUBQ         $-3, DX
-	CMPQ         DX, CX
-	CMOVQGT      CX, DX
-	MOVQ         b_Data_base+64(FP), CX
-	IMULQ        b_Stride+88(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         $+4, DX
-	CMPQ         AX, DX
-	CMOVQGT      DX, AX
+	MOVQ         $+4, CX
+	CMPQ         AX, CX
+	CMOVQGT      CX, AX
 	VMOVD        AX, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         cols+104(FP), AX
+	SUBQ         $+1, AX
+	MOVQ         8(SP), CX
+	SUBQ         $+0, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), DX
+	IMULQ        b_Stride+88(FP), CX
+	LEAQ         (DX)(CX*4), DX
+	MOVQ         8(SP), CX
+	SUBQ         $-1, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), BX
+	IMULQ        b_Stride+88(FP), CX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         8(SP), CX
+	SUBQ         $-2, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), SI
+	IMULQ        b_Stride+88(FP), CX
+	LEAQ         (SI)(CX*4), SI
+	MOVQ         8(SP), CX
+	SUBQ         $-3, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), AX
+	IMULQ        b_Stride+88(FP), CX
+	LEAQ         (AX)(CX*4), AX
 	MOVQ         $+0, (SP)
 	JMP          test4
 
 loop3:
-	MOVQ   (SP), AX
-	SUBQ   $+0, AX
-	MOVQ   a_Data_base+32(FP), DX
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (DX)(AX*4), DX
-	MOVQ   (SP), AX
-	SUBQ   $-1, AX
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (R8)(AX*4), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -16712,61 +19438,61 @@ loop3:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
-	MOVQ   $+0, AX
+	MOVQ   $+0, CX
 	JMP    test6
 
 loop5:
-	VMOVUPS     (DX)(AX*4), Y9
-	VMOVUPS     (R8)(AX*4), Y10
-	VMOVUPS     (BX)(AX*4), Y11
+	VMOVUPS     (DI)(CX*4), Y9
+	VMOVUPS     (R8)(CX*4), Y10
+	VMOVUPS     (DX)(CX*4), Y11
 	VFMADD231PS Y11, Y9, Y1
 	VFMADD231PS Y11, Y10, Y5
-	VMOVUPS     (SI)(AX*4), Y11
+	VMOVUPS     (BX)(CX*4), Y11
 	VFMADD231PS Y11, Y9, Y2
 	VFMADD231PS Y11, Y10, Y6
-	VMOVUPS     (DI)(AX*4), Y11
+	VMOVUPS     (SI)(CX*4), Y11
 	VFMADD231PS Y11, Y9, Y3
 	VFMADD231PS Y11, Y10, Y7
-	VMOVUPS     (CX)(AX*4), Y11
+	VMOVUPS     (AX)(CX*4), Y11
 	VFMADD231PS Y11, Y9, Y4
 	VFMADD231PS Y11, Y10, Y8
-	ADDQ        $+8, AX
+	ADDQ        $+8, CX
 
 test6:
-	MOVQ         AX, R9
+	MOVQ         CX, R9
 	ADDQ         $+8, R9
 	CMPQ         R9, depth+112(FP)
 	JLE          loop5
 	MOVQ         depth+112(FP), R9
-	SUBQ         AX, R9
+	SUBQ         CX, R9
 	JZ           skip7
 	VMOVD        R9, X9
 	VPBROADCASTD X9, Y9
 	VMOVUPS      iotaAVX2<>+0(SB), Y10
 	VPCMPGTD     Y10, Y9, Y9
-	VMASKMOVPS   (DX)(AX*4), Y9, Y10
-	VMASKMOVPS   (R8)(AX*4), Y9, Y11
-	VMASKMOVPS   (BX)(AX*4), Y9, Y12
+	VMASKMOVPS   (DI)(CX*4), Y9, Y10
+	VMASKMOVPS   (R8)(CX*4), Y9, Y11
+	VMASKMOVPS   (DX)(CX*4), Y9, Y12
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y5
-	VMASKMOVPS   (SI)(AX*4), Y9, Y12
+	VMASKMOVPS   (BX)(CX*4), Y9, Y12
 	VFMADD231PS  Y12, Y10, Y2
 	VFMADD231PS  Y12, Y11, Y6
-	VMASKMOVPS   (DI)(AX*4), Y9, Y12
+	VMASKMOVPS   (SI)(CX*4), Y9, Y12
 	VFMADD231PS  Y12, Y10, Y3
 	VFMADD231PS  Y12, Y11, Y7
-	VMASKMOVPS   (CX)(AX*4), Y9, Y9
+	VMASKMOVPS   (AX)(CX*4), Y9, Y9
 	VFMADD231PS  Y9, Y10, Y4
 	VFMADD231PS  Y9, Y11, Y8
 
 skip7:
-	MOVQ         out_Data_base+0(FP), AX
-	MOVQ         (SP), DX
-	IMULQ        out_Stride+24(FP), DX
-	LEAQ         (AX)(DX*4), AX
-	MOVQ         8(SP), DX
-	LEAQ         (AX)(DX*4), AX
-	MOVQ         out_Stride+24(FP), DX
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y2, Y1, Y9
 	VUNPCKHPS    Y2, Y1, Y1
 	VADDPS       Y1, Y9, Y1
@@ -16778,8 +19504,8 @@ skip7:
 	VADDPS       Y1, Y3, Y1
 	VEXTRACTF128 $0x01, Y1, X2
 	VADDPS       X2, X1, X1
-	VMASKMOVPS   X1, X0, (AX)
-	LEAQ         (AX)(DX*4), AX
+	VMASKMOVPS   X1, X0, (CX)
+	LEAQ         (CX)(DI*4), CX
 	VUNPCKLPS    Y6, Y5, Y1
 	VUNPCKHPS    Y6, Y5, Y2
 	VADDPS       Y2, Y1, Y1
@@ -16791,72 +19517,72 @@ skip7:
 	VADDPS       Y1, Y3, Y1
 	VEXTRACTF128 $0x01, Y1, X2
 	VADDPS       X2, X1, X1
-	VMASKMOVPS   X1, X0, (AX)
-	LEAQ         (AX)(DX*4), AX
+	VMASKMOVPS   X1, X0, (CX)
+	LEAQ         (CX)(DI*4), CX
 	ADDQ         $+2, (SP)
 
 test4:
-	MOVQ (SP), AX
-	ADDQ $+2, AX
-	CMPQ AX, rows+96(FP)
+	MOVQ (SP), CX
+	ADDQ $+2, CX
+	CMPQ CX, rows+96(FP)
 	JLE  loop3
 	JMP  test9
 
 loop8:
-	MOVQ   (SP), AX
-	SUBQ   $+0, AX
-	MOVQ   a_Data_base+32(FP), DX
-	IMULQ  a_Stride+56(FP), AX
-	LEAQ   (DX)(AX*4), DX
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	MOVQ   $+0, AX
+	MOVQ   $+0, CX
 	JMP    test11
 
 loop10:
-	VMOVUPS     (DX)(AX*4), Y5
-	VMOVUPS     (BX)(AX*4), Y6
+	VMOVUPS     (DI)(CX*4), Y5
+	VMOVUPS     (DX)(CX*4), Y6
 	VFMADD231PS Y6, Y5, Y1
-	VMOVUPS     (SI)(AX*4), Y6
+	VMOVUPS     (BX)(CX*4), Y6
 	VFMADD231PS Y6, Y5, Y2
-	VMOVUPS     (DI)(AX*4), Y6
+	VMOVUPS     (SI)(CX*4), Y6
 	VFMADD231PS Y6, Y5, Y3
-	VMOVUPS     (CX)(AX*4), Y6
+	VMOVUPS     (AX)(CX*4), Y6
 	VFMADD231PS Y6, Y5, Y4
-	ADDQ        $+8, AX
+	ADDQ        $+8, CX
 
 test11:
-	MOVQ         AX, R8
+	MOVQ         CX, R8
 	ADDQ         $+8, R8
 	CMPQ         R8, depth+112(FP)
 	JLE          loop10
 	MOVQ         depth+112(FP), R8
-	SUBQ         AX, R8
+	SUBQ         CX, R8
 	JZ           skip12
 	VMOVD        R8, X5
 	VPBROADCASTD X5, Y5
 	VMOVUPS      iotaAVX2<>+0(SB), Y6
 	VPCMPGTD     Y6, Y5, Y5
-	VMASKMOVPS   (DX)(AX*4), Y5, Y6
-	VMASKMOVPS   (BX)(AX*4), Y5, Y7
+	VMASKMOVPS   (DI)(CX*4), Y5, Y6
+	VMASKMOVPS   (DX)(CX*4), Y5, Y7
 	VFMADD231PS  Y7, Y6, Y1
-	VMASKMOVPS   (SI)(AX*4), Y5, Y7
+	VMASKMOVPS   (BX)(CX*4), Y5, Y7
 	VFMADD231PS  Y7, Y6, Y2
-	VMASKMOVPS   (DI)(AX*4), Y5, Y7
+	VMASKMOVPS   (SI)(CX*4), Y5, Y7
 	VFMADD231PS  Y7, Y6, Y3
-	VMASKMOVPS   (CX)(AX*4), Y5, Y5
+	VMASKMOVPS   (AX)(CX*4), Y5, Y5
 	VFMADD231PS  Y5, Y6, Y4
 
 skip12:
-	MOVQ         out_Data_base+0(FP), AX
-	MOVQ         (SP), DX
-	IMULQ        out_Stride+24(FP), DX
-	LEAQ         (AX)(DX*4), AX
-	MOVQ         8(SP), DX
-	LEAQ         (AX)(DX*4), AX
-	MOVQ         out_Stride+24(FP), DX
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y2, Y1, Y5
 	VUNPCKHPS    Y2, Y1, Y1
 	VADDPS       Y1, Y5, Y1
@@ -16868,13 +19594,13 @@ skip12:
 	VADDPS       Y1, Y3, Y1
 	VEXTRACTF128 $0x01, Y1, X2
 	VADDPS       X2, X1, X1
-	VMASKMOVPS   X1, X0, (AX)
-	LEAQ         (AX)(DX*4), AX
+	VMASKMOVPS   X1, X0, (CX)
+	LEAQ         (CX)(DI*4), CX
 	ADDQ         $+1, (SP)
 
 test9:
-	MOVQ (SP), AX
-	CMPQ AX, rows+96(FP)
+	MOVQ (SP), CX
+	CMPQ CX, rows+96(FP)
 	JL   loop8
 	ADDQ $+4, 8(SP)
 	JMP  cols1
@@ -17233,36 +19959,38 @@ TEXT ·compressAVX2(SB), NOSPLIT, $0-120
 	JMP          test2
 
 loop1:
-	MOVQ    AX, CX
-	IMULQ   dst_Stride+72(FP), CX
-	MOVQ    dst_Cols_base+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    $+0, BX
-	VMOVUPS iotaAVX2<>+0(SB), Y2
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), CX
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    AX, SI
-	SUBQ    $+0, SI
-	MOVQ    src_Data_base+80(FP), DI
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (DI)(SI*4), DI
-	MOVQ    $+0, SI
-	JMP     test4
+	MOVQ   AX, CX
+	IMULQ  dst_Stride+72(FP), CX
+	MOVQ   dst_Cols_base+24(FP), DX
+	LEAQ   (DX)(CX*4), DX
+	MOVQ   $+0, BX
+	VXORPS Y2, Y2, Y2
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), CX
+	LEAQ   (CX)(SI*4), CX
+	MOVQ   AX, SI
+	SUBQ   $+0, SI
+	MOVQ   src_Data_base+80(FP), DI
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (DI)(SI*4), DI
+	MOVQ   $+0, SI
+	JMP    test4
 
 loop3:
 	VMOVUPS      (DI)(SI*4), Y3
 	VCMPPS       $0x04, Y0, Y3, Y4
-	LEAQ         orders<>+0(SB), R9
 	VMOVMSKPS    Y4, R8
+	LEAQ         orders<>+0(SB), R9
 	VBROADCASTSS (R9)(R8*4), Y4
 	VMOVUPS      nibblesAVX2<>+0(SB), Y5
 	VPSRLVD      Y5, Y4, Y4
+	VBROADCASTSS x0000000f<>+0(SB), Y5
+	VANDPS       Y5, Y4, Y4
 	POPCNTL      R8, R8
 	VPERMPS      Y3, Y4, Y3
 	VMOVUPS      Y3, (CX)(BX*4)
-	VPERMPS      Y2, Y4, Y3
+	VPADDD       Y2, Y4, Y3
 	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
 	ADDQ         R8, BX
@@ -17282,15 +20010,17 @@ test4:
 	VPCMPGTD     Y4, Y3, Y3
 	VMASKMOVPS   (DI)(SI*4), Y3, Y3
 	VCMPPS       $0x04, Y0, Y3, Y4
-	LEAQ         orders<>+0(SB), DI
 	VMOVMSKPS    Y4, SI
+	LEAQ         orders<>+0(SB), DI
 	VBROADCASTSS (DI)(SI*4), Y4
 	VMOVUPS      nibblesAVX2<>+0(SB), Y5
 	VPSRLVD      Y5, Y4, Y4
+	VBROADCASTSS x0000000f<>+0(SB), Y5
+	VANDPS       Y5, Y4, Y4
 	POPCNTL      SI, SI
 	VPERMPS      Y3, Y4, Y3
 	VMOVUPS      Y3, (CX)(BX*4)
-	VPERMPS      Y2, Y4, Y3
+	VPADDD       Y2, Y4, Y3
 	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
 	ADDQ         SI, BX
@@ -17578,6 +20308,9 @@ DATA nibblesAVX2<>+24(SB)/4, $0x00000018
 DATA nibblesAVX2<>+28(SB)/4, $0x0000001c
 GLOBL nibblesAVX2<>(SB), RODATA|NOPTR, $32
 
+DATA x0000000f<>+0(SB)/4, $0x0000000f
+GLOBL x0000000f<>(SB), RODATA|NOPTR, $4
+
 // func compressBandsAVX2(dst Lists, src Matrix, cols int)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·compressBandsAVX2(SB), NOSPLIT, $0-120
@@ -17587,49 +20320,51 @@ TEXT ·compressBandsAVX2(SB), NOSPLIT, $0-120
 	JMP          test2
 
 loop1:
-	MOVQ    AX, CX
-	IMULQ   dst_Stride+72(FP), CX
-	MOVQ    dst_Cols_base+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    $+0, BX
-	VMOVUPS iotaAVX2<>+0(SB), Y2
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), DI
-	LEAQ    (DI)(SI*4), DI
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), CX
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    AX, SI
-	SUBQ    $+0, SI
-	MOVQ    src_Data_base+80(FP), R8
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (R8)(SI*4), R8
-	MOVQ    AX, SI
-	SUBQ    $-1, SI
-	MOVQ    src_Data_base+80(FP), R9
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (R9)(SI*4), R9
-	MOVQ    $+0, SI
-	JMP     test4
+	MOVQ   AX, CX
+	IMULQ  dst_Stride+72(FP), CX
+	MOVQ   dst_Cols_base+24(FP), DX
+	LEAQ   (DX)(CX*4), DX
+	MOVQ   $+0, BX
+	VXORPS Y2, Y2, Y2
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), DI
+	LEAQ   (DI)(SI*4), DI
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), CX
+	LEAQ   (CX)(SI*4), CX
+	MOVQ   AX, SI
+	SUBQ   $+0, SI
+	MOVQ   src_Data_base+80(FP), R8
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (R8)(SI*4), R8
+	MOVQ   AX, SI
+	SUBQ   $-1, SI
+	MOVQ   src_Data_base+80(FP), R9
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (R9)(SI*4), R9
+	MOVQ   $+0, SI
+	JMP    test4
 
 loop3:
 	VMOVUPS      (R8)(SI*4), Y3
 	VMOVUPS      (R9)(SI*4), Y4
 	VORPS        Y4, Y3, Y5
 	VCMPPS       $0x04, Y0, Y5, Y5
-	LEAQ         orders<>+0(SB), R11
 	VMOVMSKPS    Y5, R10
+	LEAQ         orders<>+0(SB), R11
 	VBROADCASTSS (R11)(R10*4), Y5
 	VMOVUPS      nibblesAVX2<>+0(SB), Y6
 	VPSRLVD      Y6, Y5, Y5
+	VBROADCASTSS x0000000f<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y5
 	POPCNTL      R10, R10
 	VPERMPS      Y3, Y5, Y3
 	VMOVUPS      Y3, (DI)(BX*4)
 	VPERMPS      Y4, Y5, Y3
 	VMOVUPS      Y3, (CX)(BX*4)
-	VPERMPS      Y2, Y5, Y3
+	VPADDD       Y2, Y5, Y3
 	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
 	ADDQ         R10, BX
@@ -17651,17 +20386,19 @@ test4:
 	VMASKMOVPS   (R9)(SI*4), Y3, Y3
 	VORPS        Y3, Y4, Y5
 	VCMPPS       $0x04, Y0, Y5, Y5
-	LEAQ         orders<>+0(SB), R8
 	VMOVMSKPS    Y5, SI
+	LEAQ         orders<>+0(SB), R8
 	VBROADCASTSS (R8)(SI*4), Y5
 	VMOVUPS      nibblesAVX2<>+0(SB), Y6
 	VPSRLVD      Y6, Y5, Y5
+	VBROADCASTSS x0000000f<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y5
 	POPCNTL      SI, SI
 	VPERMPS      Y4, Y5, Y4
 	VMOVUPS      Y4, (DI)(BX*4)
 	VPERMPS      Y3, Y5, Y3
 	VMOVUPS      Y3, (CX)(BX*4)
-	VPERMPS      Y2, Y5, Y3
+	VPADDD       Y2, Y5, Y3
 	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
 	ADDQ         SI, BX
@@ -17679,36 +20416,38 @@ test2:
 	JMP  test7
 
 loop6:
-	MOVQ    AX, CX
-	IMULQ   dst_Stride+72(FP), CX
-	MOVQ    dst_Cols_base+24(FP), DX
-	LEAQ    (DX)(CX*4), DX
-	MOVQ    $+0, BX
-	VMOVUPS iotaAVX2<>+0(SB), Y2
-	MOVQ    CX, SI
-	ADDQ    dst_Stride+72(FP), CX
-	MOVQ    dst_Values_base+48(FP), CX
-	LEAQ    (CX)(SI*4), CX
-	MOVQ    AX, SI
-	SUBQ    $+0, SI
-	MOVQ    src_Data_base+80(FP), DI
-	IMULQ   src_Stride+104(FP), SI
-	LEAQ    (DI)(SI*4), DI
-	MOVQ    $+0, SI
-	JMP     test9
+	MOVQ   AX, CX
+	IMULQ  dst_Stride+72(FP), CX
+	MOVQ   dst_Cols_base+24(FP), DX
+	LEAQ   (DX)(CX*4), DX
+	MOVQ   $+0, BX
+	VXORPS Y2, Y2, Y2
+	MOVQ   CX, SI
+	ADDQ   dst_Stride+72(FP), CX
+	MOVQ   dst_Values_base+48(FP), CX
+	LEAQ   (CX)(SI*4), CX
+	MOVQ   AX, SI
+	SUBQ   $+0, SI
+	MOVQ   src_Data_base+80(FP), DI
+	IMULQ  src_Stride+104(FP), SI
+	LEAQ   (DI)(SI*4), DI
+	MOVQ   $+0, SI
+	JMP    test9
 
 loop8:
 	VMOVUPS      (DI)(SI*4), Y3
 	VCMPPS       $0x04, Y0, Y3, Y4
-	LEAQ         orders<>+0(SB), R9
 	VMOVMSKPS    Y4, R8
+	LEAQ         orders<>+0(SB), R9
 	VBROADCASTSS (R9)(R8*4), Y4
 	VMOVUPS      nibblesAVX2<>+0(SB), Y5
 	VPSRLVD      Y5, Y4, Y4
+	VBROADCASTSS x0000000f<>+0(SB), Y5
+	VANDPS       Y5, Y4, Y4
 	POPCNTL      R8, R8
 	VPERMPS      Y3, Y4, Y3
 	VMOVUPS      Y3, (CX)(BX*4)
-	VPERMPS      Y2, Y4, Y3
+	VPADDD       Y2, Y4, Y3
 	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
 	ADDQ         R8, BX
@@ -17728,15 +20467,17 @@ test9:
 	VPCMPGTD     Y4, Y3, Y3
 	VMASKMOVPS   (DI)(SI*4), Y3, Y3
 	VCMPPS       $0x04, Y0, Y3, Y4
-	LEAQ         orders<>+0(SB), DI
 	VMOVMSKPS    Y4, SI
+	LEAQ         orders<>+0(SB), DI
 	VBROADCASTSS (DI)(SI*4), Y4
 	VMOVUPS      nibblesAVX2<>+0(SB), Y5
 	VPSRLVD      Y5, Y4, Y4
+	VBROADCASTSS x0000000f<>+0(SB), Y5
+	VANDPS       Y5, Y4, Y4
 	POPCNTL      SI, SI
 	VPERMPS      Y3, Y4, Y3
 	VMOVUPS      Y3, (CX)(BX*4)
-	VPERMPS      Y2, Y4, Y3
+	VPADDD       Y2, Y4, Y3
 	VMOVUPS      Y3, (DX)(BX*4)
 	VPADDD       Y1, Y2, Y2
 	ADDQ         SI, BX
@@ -17810,6 +20551,284 @@ DATA dealAVX2<>+20(SB)/4, $0x00000003
 DATA dealAVX2<>+24(SB)/4, $0x00000005
 DATA dealAVX2<>+28(SB)/4, $0x00000007
 GLOBL dealAVX2<>(SB), RODATA|NOPTR, $32
+
+// func shuffleAVX2(f Feistel, dst []int32, first uint32)
+// Requires: AVX, AVX2
+TEXT ·shuffleAVX2(SB), NOSPLIT, $0-52
+	MOVQ         dst_base+24(FP), AX
+	MOVQ         dst_len+32(FP), CX
+	VBROADCASTSS f_LowBits+12(FP), Y0
+	VBROADCASTSS x00000020<>+0(SB), Y1
+	VPSUBD       Y0, Y1, Y1
+	VBROADCASTSS x00000020<>+0(SB), Y2
+	VBROADCASTSS f_HighBits+16(FP), Y3
+	VPSUBD       Y3, Y2, Y2
+	VBROADCASTSS f_N+0(FP), Y3
+	VBROADCASTSS x00000001<>+0(SB), Y4
+	VPSUBD       Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VMOVUPS      iotaAVX2<>+0(SB), Y4
+	VBROADCASTSS first+48(FP), Y5
+	VPADDD       Y5, Y4, Y5
+	VXORPS       Y4, Y4, Y4
+	MOVQ         $+0, DX
+	JMP          test3
+
+loop2:
+	VMOVD        DX, X6
+	VPBROADCASTD X6, Y6
+	VPADDD       Y6, Y5, Y6
+	VPSRLVD      Y0, Y6, Y7
+	VPSLLVD      Y0, Y7, Y8
+	VXORPS       Y8, Y6, Y6
+	VBROADCASTSS f_A+4(FP), Y8
+	VPADDD       Y8, Y6, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y2, Y8, Y8
+	VXORPS       Y8, Y7, Y7
+	VBROADCASTSS f_B+8(FP), Y8
+	VPADDD       Y8, Y7, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y1, Y8, Y8
+	VXORPS       Y8, Y6, Y6
+	VBROADCASTSS f_B+8(FP), Y8
+	VPSUBD       Y8, Y6, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y2, Y8, Y8
+	VXORPS       Y8, Y7, Y7
+	VBROADCASTSS f_A+4(FP), Y8
+	VPSUBD       Y8, Y7, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y1, Y8, Y8
+	VXORPS       Y8, Y6, Y6
+	VPSLLVD      Y0, Y7, Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      Y6, (AX)(DX*4)
+	VPSUBD       Y6, Y3, Y6
+	VORPS        Y6, Y4, Y4
+	ADDQ         $+8, DX
+
+test3:
+	MOVQ         DX, BX
+	ADDQ         $+8, BX
+	CMPQ         BX, CX
+	JLE          loop2
+	MOVQ         CX, BX
+	SUBQ         DX, BX
+	JZ           skip4
+	VMOVD        BX, X6
+	VPBROADCASTD X6, Y6
+	VMOVUPS      iotaAVX2<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y6
+	VMOVD        DX, X7
+	VPBROADCASTD X7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPSRLVD      Y0, Y5, Y7
+	VPSLLVD      Y0, Y7, Y8
+	VXORPS       Y8, Y5, Y5
+	VBROADCASTSS f_A+4(FP), Y8
+	VPADDD       Y8, Y5, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y2, Y8, Y8
+	VXORPS       Y8, Y7, Y7
+	VBROADCASTSS f_B+8(FP), Y8
+	VPADDD       Y8, Y7, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y1, Y8, Y8
+	VXORPS       Y8, Y5, Y5
+	VBROADCASTSS f_B+8(FP), Y8
+	VPSUBD       Y8, Y5, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y2, Y8, Y8
+	VXORPS       Y8, Y7, Y7
+	VBROADCASTSS f_A+4(FP), Y8
+	VPSUBD       Y8, Y7, Y8
+	VBROADCASTSS x85ebca6b<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLD       $0x0f, Y8, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRLVD      Y1, Y8, Y8
+	VXORPS       Y8, Y5, Y5
+	VPSLLVD      Y0, Y7, Y7
+	VXORPS       Y5, Y7, Y5
+	VMASKMOVPS   Y5, Y6, (AX)(DX*4)
+	VANDPS       Y6, Y5, Y5
+	VPSUBD       Y5, Y3, Y5
+	VORPS        Y5, Y4, Y4
+
+skip4:
+again1:
+	VXORPS    Y5, Y5, Y5
+	VPCMPGTD  Y4, Y5, Y4
+	VMOVMSKPS Y4, DX
+	TESTL     DX, DX
+	JZ        skip5
+	VXORPS    Y4, Y4, Y4
+	MOVQ      $+0, DX
+	JMP       test7
+
+loop6:
+	VMOVUPS      (AX)(DX*4), Y5
+	VPCMPGTD     Y3, Y5, Y6
+	VPSRLVD      Y0, Y5, Y7
+	VPSLLVD      Y0, Y7, Y8
+	VXORPS       Y8, Y5, Y8
+	VBROADCASTSS f_A+4(FP), Y9
+	VPADDD       Y9, Y8, Y9
+	VBROADCASTSS x85ebca6b<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLD       $0x0f, Y9, Y10
+	VXORPS       Y10, Y9, Y9
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLVD      Y2, Y9, Y9
+	VXORPS       Y9, Y7, Y7
+	VBROADCASTSS f_B+8(FP), Y9
+	VPADDD       Y9, Y7, Y9
+	VBROADCASTSS x85ebca6b<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLD       $0x0f, Y9, Y10
+	VXORPS       Y10, Y9, Y9
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLVD      Y1, Y9, Y9
+	VXORPS       Y9, Y8, Y8
+	VBROADCASTSS f_B+8(FP), Y9
+	VPSUBD       Y9, Y8, Y9
+	VBROADCASTSS x85ebca6b<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLD       $0x0f, Y9, Y10
+	VXORPS       Y10, Y9, Y9
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLVD      Y2, Y9, Y9
+	VXORPS       Y9, Y7, Y7
+	VBROADCASTSS f_A+4(FP), Y9
+	VPSUBD       Y9, Y7, Y9
+	VBROADCASTSS x85ebca6b<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLD       $0x0f, Y9, Y10
+	VXORPS       Y10, Y9, Y9
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRLVD      Y1, Y9, Y9
+	VXORPS       Y9, Y8, Y8
+	VPSLLVD      Y0, Y7, Y7
+	VXORPS       Y8, Y7, Y7
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VMOVUPS      Y5, (AX)(DX*4)
+	VPSUBD       Y5, Y3, Y5
+	VORPS        Y5, Y4, Y4
+	ADDQ         $+8, DX
+
+test7:
+	MOVQ         DX, BX
+	ADDQ         $+8, BX
+	CMPQ         BX, CX
+	JLE          loop6
+	MOVQ         CX, BX
+	SUBQ         DX, BX
+	JZ           skip8
+	VMOVD        BX, X5
+	VPBROADCASTD X5, Y5
+	VMOVUPS      iotaAVX2<>+0(SB), Y6
+	VPCMPGTD     Y6, Y5, Y5
+	VMASKMOVPS   (AX)(DX*4), Y5, Y6
+	VPCMPGTD     Y3, Y6, Y7
+	VPSRLVD      Y0, Y6, Y8
+	VPSLLVD      Y0, Y8, Y9
+	VXORPS       Y9, Y6, Y9
+	VBROADCASTSS f_A+4(FP), Y10
+	VPADDD       Y10, Y9, Y10
+	VBROADCASTSS x85ebca6b<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLD       $0x0f, Y10, Y11
+	VXORPS       Y11, Y10, Y10
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLVD      Y2, Y10, Y10
+	VXORPS       Y10, Y8, Y8
+	VBROADCASTSS f_B+8(FP), Y10
+	VPADDD       Y10, Y8, Y10
+	VBROADCASTSS x85ebca6b<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLD       $0x0f, Y10, Y11
+	VXORPS       Y11, Y10, Y10
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLVD      Y1, Y10, Y10
+	VXORPS       Y10, Y9, Y9
+	VBROADCASTSS f_B+8(FP), Y10
+	VPSUBD       Y10, Y9, Y10
+	VBROADCASTSS x85ebca6b<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLD       $0x0f, Y10, Y11
+	VXORPS       Y11, Y10, Y10
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLVD      Y2, Y10, Y10
+	VXORPS       Y10, Y8, Y8
+	VBROADCASTSS f_A+4(FP), Y10
+	VPSUBD       Y10, Y8, Y10
+	VBROADCASTSS x85ebca6b<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLD       $0x0f, Y10, Y11
+	VXORPS       Y11, Y10, Y10
+	VBROADCASTSS xc2b2ae35<>+0(SB), Y11
+	VPMULLD      Y11, Y10, Y10
+	VPSRLVD      Y1, Y10, Y10
+	VXORPS       Y10, Y9, Y9
+	VPSLLVD      Y0, Y8, Y8
+	VXORPS       Y9, Y8, Y8
+	VBLENDVPS    Y7, Y8, Y6, Y6
+	VMASKMOVPS   Y6, Y5, (AX)(DX*4)
+	VANDPS       Y5, Y6, Y5
+	VPSUBD       Y5, Y3, Y5
+	VORPS        Y5, Y4, Y4
+
+skip8:
+	JMP again1
+
+skip5:
+	VZEROUPPER
+	RET
 
 // func gatherFloatsAVX2(dst Matrix, data []float32, s Selection)
 // Requires: AVX, FMA3, MMX+
@@ -17886,6 +20905,557 @@ test2:
 	MOVQ CX, DX
 	CMPQ DX, s_Rows_len+64(FP)
 	JL   loop1
+	VZEROUPPER
+	RET
+
+// func gatherDotsFloatsAVX2(out Matrix, a Matrix, b Matrix, rows int, data []float32, s Selection)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·gatherDotsFloatsAVX2(SB), NOSPLIT, $80-200
+	VBROADCASTSS s_Scale+192(FP), Y0
+	VBROADCASTSS s_Shift+196(FP), Y1
+	MOVQ         $+0, AX
+	MOVQ         AX, (SP)
+	MOVQ         $+0, AX
+	MOVQ         AX, 8(SP)
+
+cols1:
+	MOVQ         s_Rows_len+136(FP), AX
+	SUBQ         8(SP), AX
+	JLE          skip2
+	MOVQ         $+4, CX
+	CMPQ         AX, CX
+	CMOVQGT      CX, AX
+	VMOVD        AX, X2
+	VPBROADCASTD X2, Y2
+	VMOVUPS      iotaAVX2<>+0(SB), Y3
+	VPCMPGTD     Y3, Y2, Y2
+	MOVQ         s_Rows_len+136(FP), AX
+	SUBQ         $+1, AX
+	MOVQ         8(SP), CX
+	SUBQ         $+0, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), DX
+	MOVQ         CX, BX
+	IMULQ        b_Stride+88(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         data_base+104(FP), BX
+	MOVQ         s_Rows_base+128(FP), SI
+	MOVLQSX      (SI)(CX*4), SI
+	IMULQ        s_Stride+176(FP), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         BX, 16(SP)
+	MOVQ         data_base+104(FP), BX
+	MOVQ         s_Soon_base+152(FP), SI
+	MOVLQSX      (SI)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         BX, 24(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         16(SP), BX
+	VMOVUPS      (BX)(CX*4), Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (DX)(CX*4)
+	MOVQ         24(SP), CX
+	MOVQ         s_Cols+184(FP), BX
+	PREFETCHT1   -1(CX)(BX*4)
+	MOVQ         8(SP), CX
+	SUBQ         $-1, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), BX
+	MOVQ         CX, SI
+	IMULQ        b_Stride+88(FP), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         data_base+104(FP), SI
+	MOVQ         s_Rows_base+128(FP), DI
+	MOVLQSX      (DI)(CX*4), DI
+	IMULQ        s_Stride+176(FP), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         SI, 32(SP)
+	MOVQ         data_base+104(FP), SI
+	MOVQ         s_Soon_base+152(FP), DI
+	MOVLQSX      (DI)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (SI)(CX*4), SI
+	MOVQ         SI, 40(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         32(SP), SI
+	VMOVUPS      (SI)(CX*4), Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (BX)(CX*4)
+	MOVQ         40(SP), CX
+	MOVQ         s_Cols+184(FP), SI
+	PREFETCHT1   -1(CX)(SI*4)
+	MOVQ         8(SP), CX
+	SUBQ         $-2, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), SI
+	MOVQ         CX, DI
+	IMULQ        b_Stride+88(FP), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Rows_base+128(FP), R8
+	MOVLQSX      (R8)(CX*4), R8
+	IMULQ        s_Stride+176(FP), R8
+	LEAQ         (DI)(R8*4), DI
+	MOVQ         DI, 48(SP)
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Soon_base+152(FP), R8
+	MOVLQSX      (R8)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (DI)(CX*4), DI
+	MOVQ         DI, 56(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         48(SP), DI
+	VMOVUPS      (DI)(CX*4), Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (SI)(CX*4)
+	MOVQ         56(SP), CX
+	MOVQ         s_Cols+184(FP), DI
+	PREFETCHT1   -1(CX)(DI*4)
+	MOVQ         8(SP), CX
+	SUBQ         $-3, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), AX
+	MOVQ         CX, DI
+	IMULQ        b_Stride+88(FP), DI
+	LEAQ         (AX)(DI*4), AX
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Rows_base+128(FP), R8
+	MOVLQSX      (R8)(CX*4), R8
+	IMULQ        s_Stride+176(FP), R8
+	LEAQ         (DI)(R8*4), DI
+	MOVQ         DI, 64(SP)
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Soon_base+152(FP), R8
+	MOVLQSX      (R8)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (DI)(CX*4), DI
+	MOVQ         DI, 72(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         64(SP), DI
+	VMOVUPS      (DI)(CX*4), Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (AX)(CX*4)
+	MOVQ         72(SP), CX
+	MOVQ         s_Cols+184(FP), DI
+	PREFETCHT1   -1(CX)(DI*4)
+	MOVQ         $+0, (SP)
+	CMPQ         rows+96(FP), $+2
+	JL           skip4
+	MOVQ         (SP), CX
+	SUBQ         $+0, CX
+	MOVQ         a_Data_base+32(FP), DI
+	IMULQ        a_Stride+56(FP), CX
+	LEAQ         (DI)(CX*4), DI
+	MOVQ         (SP), CX
+	SUBQ         $-1, CX
+	MOVQ         a_Data_base+32(FP), R8
+	IMULQ        a_Stride+56(FP), CX
+	LEAQ         (R8)(CX*4), R8
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	MOVQ         $+0, CX
+	JMP          test6
+
+loop5:
+	VMOVUPS     (DI)(CX*4), Y11
+	VMOVUPS     (R8)(CX*4), Y12
+	MOVQ        24(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        16(SP), R9
+	VMOVUPS     (R9)(CX*4), Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (DX)(CX*4)
+	VFMADD231PS Y13, Y11, Y3
+	VFMADD231PS Y13, Y12, Y7
+	MOVQ        40(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        32(SP), R9
+	VMOVUPS     (R9)(CX*4), Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (BX)(CX*4)
+	VFMADD231PS Y13, Y11, Y4
+	VFMADD231PS Y13, Y12, Y8
+	MOVQ        56(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        48(SP), R9
+	VMOVUPS     (R9)(CX*4), Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (SI)(CX*4)
+	VFMADD231PS Y13, Y11, Y5
+	VFMADD231PS Y13, Y12, Y9
+	MOVQ        72(SP), R9
+	PREFETCHT1  (R9)(CX*4)
+	MOVQ        64(SP), R9
+	VMOVUPS     (R9)(CX*4), Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (AX)(CX*4)
+	VFMADD231PS Y13, Y11, Y6
+	VFMADD231PS Y13, Y12, Y10
+	ADDQ        $+8, CX
+
+test6:
+	MOVQ         CX, R9
+	ADDQ         $+8, R9
+	CMPQ         R9, s_Cols+184(FP)
+	JLE          loop5
+	MOVQ         s_Cols+184(FP), R9
+	SUBQ         CX, R9
+	JZ           skip7
+	VMOVD        R9, X11
+	VPBROADCASTD X11, Y11
+	VMOVUPS      iotaAVX2<>+0(SB), Y12
+	VPCMPGTD     Y12, Y11, Y11
+	VMASKMOVPS   (DI)(CX*4), Y11, Y12
+	VMASKMOVPS   (R8)(CX*4), Y11, Y13
+	VMASKMOVPS   (DX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y7
+	VMASKMOVPS   (BX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y8
+	VMASKMOVPS   (SI)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y13, Y9
+	VMASKMOVPS   (AX)(CX*4), Y11, Y11
+	VFMADD231PS  Y11, Y12, Y6
+	VFMADD231PS  Y11, Y13, Y10
+
+skip7:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y11, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y8, Y7, Y4
+	VADDPS       Y4, Y3, Y3
+	VUNPCKLPS    Y10, Y9, Y4
+	VUNPCKHPS    Y10, Y9, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         $+2, (SP)
+	JMP          made3
+
+skip4:
+	CMPQ   rows+96(FP), $+1
+	JL     skip8
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	VMOVUPS     (DI)(CX*4), Y7
+	MOVQ        24(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        16(SP), R8
+	VMOVUPS     (R8)(CX*4), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (DX)(CX*4)
+	VFMADD231PS Y8, Y7, Y3
+	MOVQ        40(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        32(SP), R8
+	VMOVUPS     (R8)(CX*4), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (BX)(CX*4)
+	VFMADD231PS Y8, Y7, Y4
+	MOVQ        56(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        48(SP), R8
+	VMOVUPS     (R8)(CX*4), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (SI)(CX*4)
+	VFMADD231PS Y8, Y7, Y5
+	MOVQ        72(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        64(SP), R8
+	VMOVUPS     (R8)(CX*4), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)(CX*4)
+	VFMADD231PS Y8, Y7, Y6
+	ADDQ        $+8, CX
+
+test10:
+	MOVQ         CX, R8
+	ADDQ         $+8, R8
+	CMPQ         R8, s_Cols+184(FP)
+	JLE          loop9
+	MOVQ         s_Cols+184(FP), R8
+	SUBQ         CX, R8
+	JZ           skip11
+	VMOVD        R8, X7
+	VPBROADCASTD X7, Y7
+	VMOVUPS      iotaAVX2<>+0(SB), Y8
+	VPCMPGTD     Y8, Y7, Y7
+	VMASKMOVPS   (DI)(CX*4), Y7, Y8
+	VMASKMOVPS   (DX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMASKMOVPS   (BX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMASKMOVPS   (SI)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMASKMOVPS   (AX)(CX*4), Y7, Y7
+	VFMADD231PS  Y7, Y8, Y6
+
+skip11:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y7
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y7, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         $+1, (SP)
+	JMP          made3
+
+skip8:
+made3:
+	JMP test13
+
+loop12:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   $+0, CX
+	JMP    test15
+
+loop14:
+	VMOVUPS     (DI)(CX*4), Y11
+	VMOVUPS     (R8)(CX*4), Y12
+	VMOVUPS     (DX)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y3
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (BX)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y4
+	VFMADD231PS Y13, Y12, Y8
+	VMOVUPS     (SI)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y5
+	VFMADD231PS Y13, Y12, Y9
+	VMOVUPS     (AX)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y6
+	VFMADD231PS Y13, Y12, Y10
+	ADDQ        $+8, CX
+
+test15:
+	MOVQ         CX, R9
+	ADDQ         $+8, R9
+	CMPQ         R9, s_Cols+184(FP)
+	JLE          loop14
+	MOVQ         s_Cols+184(FP), R9
+	SUBQ         CX, R9
+	JZ           skip16
+	VMOVD        R9, X11
+	VPBROADCASTD X11, Y11
+	VMOVUPS      iotaAVX2<>+0(SB), Y12
+	VPCMPGTD     Y12, Y11, Y11
+	VMASKMOVPS   (DI)(CX*4), Y11, Y12
+	VMASKMOVPS   (R8)(CX*4), Y11, Y13
+	VMASKMOVPS   (DX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y7
+	VMASKMOVPS   (BX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y8
+	VMASKMOVPS   (SI)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y13, Y9
+	VMASKMOVPS   (AX)(CX*4), Y11, Y11
+	VFMADD231PS  Y11, Y12, Y6
+	VFMADD231PS  Y11, Y13, Y10
+
+skip16:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y11, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y8, Y7, Y4
+	VADDPS       Y4, Y3, Y3
+	VUNPCKLPS    Y10, Y9, Y4
+	VUNPCKHPS    Y10, Y9, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	ADDQ         $+2, (SP)
+
+test13:
+	MOVQ (SP), CX
+	ADDQ $+2, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop12
+	JMP  test18
+
+loop17:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   $+0, CX
+	JMP    test20
+
+loop19:
+	VMOVUPS     (DI)(CX*4), Y7
+	VMOVUPS     (DX)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y3
+	VMOVUPS     (BX)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y4
+	VMOVUPS     (SI)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y5
+	VMOVUPS     (AX)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y6
+	ADDQ        $+8, CX
+
+test20:
+	MOVQ         CX, R8
+	ADDQ         $+8, R8
+	CMPQ         R8, s_Cols+184(FP)
+	JLE          loop19
+	MOVQ         s_Cols+184(FP), R8
+	SUBQ         CX, R8
+	JZ           skip21
+	VMOVD        R8, X7
+	VPBROADCASTD X7, Y7
+	VMOVUPS      iotaAVX2<>+0(SB), Y8
+	VPCMPGTD     Y8, Y7, Y7
+	VMASKMOVPS   (DI)(CX*4), Y7, Y8
+	VMASKMOVPS   (DX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMASKMOVPS   (BX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMASKMOVPS   (SI)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMASKMOVPS   (AX)(CX*4), Y7, Y7
+	VFMADD231PS  Y7, Y8, Y6
+
+skip21:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y7
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y7, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	ADDQ         $+1, (SP)
+
+test18:
+	MOVQ (SP), CX
+	CMPQ CX, rows+96(FP)
+	JL   loop17
+	ADDQ $+4, 8(SP)
+	JMP  cols1
+
+skip2:
 	VZEROUPPER
 	RET
 
@@ -17994,6 +21564,569 @@ test2:
 	MOVQ CX, DX
 	CMPQ DX, s_Rows_len+64(FP)
 	JL   loop1
+	VZEROUPPER
+	RET
+
+// func gatherDotsBytesAVX2(out Matrix, a Matrix, b Matrix, rows int, data []byte, s Selection)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·gatherDotsBytesAVX2(SB), NOSPLIT, $80-200
+	VBROADCASTSS s_Scale+192(FP), Y0
+	VBROADCASTSS s_Shift+196(FP), Y1
+	MOVQ         $+0, AX
+	MOVQ         AX, (SP)
+	MOVQ         $+0, AX
+	MOVQ         AX, 8(SP)
+
+cols1:
+	MOVQ         s_Rows_len+136(FP), AX
+	SUBQ         8(SP), AX
+	JLE          skip2
+	MOVQ         $+4, CX
+	CMPQ         AX, CX
+	CMOVQGT      CX, AX
+	VMOVD        AX, X2
+	VPBROADCASTD X2, Y2
+	VMOVUPS      iotaAVX2<>+0(SB), Y3
+	VPCMPGTD     Y3, Y2, Y2
+	MOVQ         s_Rows_len+136(FP), AX
+	SUBQ         $+1, AX
+	MOVQ         8(SP), CX
+	SUBQ         $+0, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), DX
+	MOVQ         CX, BX
+	IMULQ        b_Stride+88(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         data_base+104(FP), BX
+	MOVQ         s_Rows_base+128(FP), SI
+	MOVLQSX      (SI)(CX*4), SI
+	IMULQ        s_Stride+176(FP), SI
+	LEAQ         (BX)(SI*1), BX
+	MOVQ         BX, 16(SP)
+	MOVQ         data_base+104(FP), BX
+	MOVQ         s_Soon_base+152(FP), SI
+	MOVLQSX      (SI)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (BX)(CX*1), BX
+	MOVQ         BX, 24(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         16(SP), BX
+	VPMOVZXBD    (BX)(CX*1), Y3
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (DX)(CX*4)
+	MOVQ         24(SP), CX
+	MOVQ         s_Cols+184(FP), BX
+	PREFETCHT1   -1(CX)(BX*1)
+	MOVQ         8(SP), CX
+	SUBQ         $-1, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), BX
+	MOVQ         CX, SI
+	IMULQ        b_Stride+88(FP), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         data_base+104(FP), SI
+	MOVQ         s_Rows_base+128(FP), DI
+	MOVLQSX      (DI)(CX*4), DI
+	IMULQ        s_Stride+176(FP), DI
+	LEAQ         (SI)(DI*1), SI
+	MOVQ         SI, 32(SP)
+	MOVQ         data_base+104(FP), SI
+	MOVQ         s_Soon_base+152(FP), DI
+	MOVLQSX      (DI)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (SI)(CX*1), SI
+	MOVQ         SI, 40(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         32(SP), SI
+	VPMOVZXBD    (SI)(CX*1), Y3
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (BX)(CX*4)
+	MOVQ         40(SP), CX
+	MOVQ         s_Cols+184(FP), SI
+	PREFETCHT1   -1(CX)(SI*1)
+	MOVQ         8(SP), CX
+	SUBQ         $-2, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), SI
+	MOVQ         CX, DI
+	IMULQ        b_Stride+88(FP), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Rows_base+128(FP), R8
+	MOVLQSX      (R8)(CX*4), R8
+	IMULQ        s_Stride+176(FP), R8
+	LEAQ         (DI)(R8*1), DI
+	MOVQ         DI, 48(SP)
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Soon_base+152(FP), R8
+	MOVLQSX      (R8)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (DI)(CX*1), DI
+	MOVQ         DI, 56(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         48(SP), DI
+	VPMOVZXBD    (DI)(CX*1), Y3
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (SI)(CX*4)
+	MOVQ         56(SP), CX
+	MOVQ         s_Cols+184(FP), DI
+	PREFETCHT1   -1(CX)(DI*1)
+	MOVQ         8(SP), CX
+	SUBQ         $-3, CX
+	CMPQ         CX, AX
+	CMOVQGT      AX, CX
+	MOVQ         b_Data_base+64(FP), AX
+	MOVQ         CX, DI
+	IMULQ        b_Stride+88(FP), DI
+	LEAQ         (AX)(DI*4), AX
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Rows_base+128(FP), R8
+	MOVLQSX      (R8)(CX*4), R8
+	IMULQ        s_Stride+176(FP), R8
+	LEAQ         (DI)(R8*1), DI
+	MOVQ         DI, 64(SP)
+	MOVQ         data_base+104(FP), DI
+	MOVQ         s_Soon_base+152(FP), R8
+	MOVLQSX      (R8)(CX*4), CX
+	IMULQ        s_Stride+176(FP), CX
+	LEAQ         (DI)(CX*1), DI
+	MOVQ         DI, 72(SP)
+	MOVQ         s_Cols+184(FP), CX
+	SUBQ         $+8, CX
+	MOVQ         64(SP), DI
+	VPMOVZXBD    (DI)(CX*1), Y3
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  Y1, Y0, Y3
+	VMOVUPS      Y3, (AX)(CX*4)
+	MOVQ         72(SP), CX
+	MOVQ         s_Cols+184(FP), DI
+	PREFETCHT1   -1(CX)(DI*1)
+	MOVQ         $+0, (SP)
+	CMPQ         rows+96(FP), $+2
+	JL           skip4
+	MOVQ         (SP), CX
+	SUBQ         $+0, CX
+	MOVQ         a_Data_base+32(FP), DI
+	IMULQ        a_Stride+56(FP), CX
+	LEAQ         (DI)(CX*4), DI
+	MOVQ         (SP), CX
+	SUBQ         $-1, CX
+	MOVQ         a_Data_base+32(FP), R8
+	IMULQ        a_Stride+56(FP), CX
+	LEAQ         (R8)(CX*4), R8
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	MOVQ         $+0, CX
+	JMP          test6
+
+loop5:
+	VMOVUPS     (DI)(CX*4), Y11
+	VMOVUPS     (R8)(CX*4), Y12
+	MOVQ        24(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        16(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Y13
+	VCVTDQ2PS   Y13, Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (DX)(CX*4)
+	VFMADD231PS Y13, Y11, Y3
+	VFMADD231PS Y13, Y12, Y7
+	MOVQ        40(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        32(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Y13
+	VCVTDQ2PS   Y13, Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (BX)(CX*4)
+	VFMADD231PS Y13, Y11, Y4
+	VFMADD231PS Y13, Y12, Y8
+	MOVQ        56(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        48(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Y13
+	VCVTDQ2PS   Y13, Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (SI)(CX*4)
+	VFMADD231PS Y13, Y11, Y5
+	VFMADD231PS Y13, Y12, Y9
+	MOVQ        72(SP), R9
+	PREFETCHT1  (R9)(CX*1)
+	MOVQ        64(SP), R9
+	VPMOVZXBD   (R9)(CX*1), Y13
+	VCVTDQ2PS   Y13, Y13
+	VFMADD213PS Y1, Y0, Y13
+	VMOVUPS     Y13, (AX)(CX*4)
+	VFMADD231PS Y13, Y11, Y6
+	VFMADD231PS Y13, Y12, Y10
+	ADDQ        $+8, CX
+
+test6:
+	MOVQ         CX, R9
+	ADDQ         $+8, R9
+	CMPQ         R9, s_Cols+184(FP)
+	JLE          loop5
+	MOVQ         s_Cols+184(FP), R9
+	SUBQ         CX, R9
+	JZ           skip7
+	VMOVD        R9, X11
+	VPBROADCASTD X11, Y11
+	VMOVUPS      iotaAVX2<>+0(SB), Y12
+	VPCMPGTD     Y12, Y11, Y11
+	VMASKMOVPS   (DI)(CX*4), Y11, Y12
+	VMASKMOVPS   (R8)(CX*4), Y11, Y13
+	VMASKMOVPS   (DX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y7
+	VMASKMOVPS   (BX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y8
+	VMASKMOVPS   (SI)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y13, Y9
+	VMASKMOVPS   (AX)(CX*4), Y11, Y11
+	VFMADD231PS  Y11, Y12, Y6
+	VFMADD231PS  Y11, Y13, Y10
+
+skip7:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y11, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y8, Y7, Y4
+	VADDPS       Y4, Y3, Y3
+	VUNPCKLPS    Y10, Y9, Y4
+	VUNPCKHPS    Y10, Y9, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         $+2, (SP)
+	JMP          made3
+
+skip4:
+	CMPQ   rows+96(FP), $+1
+	JL     skip8
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
+	VMOVUPS     (DI)(CX*4), Y7
+	MOVQ        24(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        16(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (DX)(CX*4)
+	VFMADD231PS Y8, Y7, Y3
+	MOVQ        40(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        32(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (BX)(CX*4)
+	VFMADD231PS Y8, Y7, Y4
+	MOVQ        56(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        48(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (SI)(CX*4)
+	VFMADD231PS Y8, Y7, Y5
+	MOVQ        72(SP), R8
+	PREFETCHT1  (R8)(CX*1)
+	MOVQ        64(SP), R8
+	VPMOVZXBD   (R8)(CX*1), Y8
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (AX)(CX*4)
+	VFMADD231PS Y8, Y7, Y6
+	ADDQ        $+8, CX
+
+test10:
+	MOVQ         CX, R8
+	ADDQ         $+8, R8
+	CMPQ         R8, s_Cols+184(FP)
+	JLE          loop9
+	MOVQ         s_Cols+184(FP), R8
+	SUBQ         CX, R8
+	JZ           skip11
+	VMOVD        R8, X7
+	VPBROADCASTD X7, Y7
+	VMOVUPS      iotaAVX2<>+0(SB), Y8
+	VPCMPGTD     Y8, Y7, Y7
+	VMASKMOVPS   (DI)(CX*4), Y7, Y8
+	VMASKMOVPS   (DX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMASKMOVPS   (BX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMASKMOVPS   (SI)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMASKMOVPS   (AX)(CX*4), Y7, Y7
+	VFMADD231PS  Y7, Y8, Y6
+
+skip11:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y7
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y7, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         $+1, (SP)
+	JMP          made3
+
+skip8:
+made3:
+	JMP test13
+
+loop12:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   (SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   $+0, CX
+	JMP    test15
+
+loop14:
+	VMOVUPS     (DI)(CX*4), Y11
+	VMOVUPS     (R8)(CX*4), Y12
+	VMOVUPS     (DX)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y3
+	VFMADD231PS Y13, Y12, Y7
+	VMOVUPS     (BX)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y4
+	VFMADD231PS Y13, Y12, Y8
+	VMOVUPS     (SI)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y5
+	VFMADD231PS Y13, Y12, Y9
+	VMOVUPS     (AX)(CX*4), Y13
+	VFMADD231PS Y13, Y11, Y6
+	VFMADD231PS Y13, Y12, Y10
+	ADDQ        $+8, CX
+
+test15:
+	MOVQ         CX, R9
+	ADDQ         $+8, R9
+	CMPQ         R9, s_Cols+184(FP)
+	JLE          loop14
+	MOVQ         s_Cols+184(FP), R9
+	SUBQ         CX, R9
+	JZ           skip16
+	VMOVD        R9, X11
+	VPBROADCASTD X11, Y11
+	VMOVUPS      iotaAVX2<>+0(SB), Y12
+	VPCMPGTD     Y12, Y11, Y11
+	VMASKMOVPS   (DI)(CX*4), Y11, Y12
+	VMASKMOVPS   (R8)(CX*4), Y11, Y13
+	VMASKMOVPS   (DX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y7
+	VMASKMOVPS   (BX)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y8
+	VMASKMOVPS   (SI)(CX*4), Y11, Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y13, Y9
+	VMASKMOVPS   (AX)(CX*4), Y11, Y11
+	VFMADD231PS  Y11, Y12, Y6
+	VFMADD231PS  Y11, Y13, Y10
+
+skip16:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y11
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y11, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	VUNPCKLPS    Y8, Y7, Y3
+	VUNPCKHPS    Y8, Y7, Y4
+	VADDPS       Y4, Y3, Y3
+	VUNPCKLPS    Y10, Y9, Y4
+	VUNPCKHPS    Y10, Y9, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	ADDQ         $+2, (SP)
+
+test13:
+	MOVQ (SP), CX
+	ADDQ $+2, CX
+	CMPQ CX, rows+96(FP)
+	JLE  loop12
+	JMP  test18
+
+loop17:
+	MOVQ   (SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   $+0, CX
+	JMP    test20
+
+loop19:
+	VMOVUPS     (DI)(CX*4), Y7
+	VMOVUPS     (DX)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y3
+	VMOVUPS     (BX)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y4
+	VMOVUPS     (SI)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y5
+	VMOVUPS     (AX)(CX*4), Y8
+	VFMADD231PS Y8, Y7, Y6
+	ADDQ        $+8, CX
+
+test20:
+	MOVQ         CX, R8
+	ADDQ         $+8, R8
+	CMPQ         R8, s_Cols+184(FP)
+	JLE          loop19
+	MOVQ         s_Cols+184(FP), R8
+	SUBQ         CX, R8
+	JZ           skip21
+	VMOVD        R8, X7
+	VPBROADCASTD X7, Y7
+	VMOVUPS      iotaAVX2<>+0(SB), Y8
+	VPCMPGTD     Y8, Y7, Y7
+	VMASKMOVPS   (DI)(CX*4), Y7, Y8
+	VMASKMOVPS   (DX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMASKMOVPS   (BX)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMASKMOVPS   (SI)(CX*4), Y7, Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMASKMOVPS   (AX)(CX*4), Y7, Y7
+	VFMADD231PS  Y7, Y8, Y6
+
+skip21:
+	MOVQ         out_Data_base+0(FP), CX
+	MOVQ         (SP), DI
+	IMULQ        out_Stride+24(FP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         8(SP), DI
+	LEAQ         (CX)(DI*4), CX
+	MOVQ         out_Stride+24(FP), DI
+	VUNPCKLPS    Y4, Y3, Y7
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y7, Y3
+	VUNPCKLPS    Y6, Y5, Y4
+	VUNPCKHPS    Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VUNPCKLPD    Y4, Y3, Y5
+	VUNPCKHPD    Y4, Y3, Y3
+	VADDPS       Y3, Y5, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VMASKMOVPS   X3, X2, (CX)
+	LEAQ         (CX)(DI*4), CX
+	ADDQ         $+1, (SP)
+
+test18:
+	MOVQ (SP), CX
+	CMPQ CX, rows+96(FP)
+	JL   loop17
+	ADDQ $+4, 8(SP)
+	JMP  cols1
+
+skip2:
 	VZEROUPPER
 	RET
 
@@ -19358,6 +23491,44 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func addScaledAVX2(dst []float32, x []float32, scale float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·addScaledAVX2(SB), NOSPLIT, $0-52
+	VBROADCASTSS scale+48(FP), Y0
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	MOVQ         $+0, SI
+	JMP          test2
+
+loop1:
+	VMOVUPS     (CX)(SI*4), Y1
+	VMOVUPS     (DX)(SI*4), Y2
+	VFMADD213PS Y2, Y0, Y1
+	VMOVUPS     Y1, (AX)(SI*4)
+	ADDQ        $+8, SI
+
+test2:
+	MOVQ         SI, DI
+	ADDQ         $+8, DI
+	CMPQ         DI, BX
+	JLE          loop1
+	SUBQ         SI, BX
+	JZ           skip3
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VMOVUPS      iotaAVX2<>+0(SB), Y2
+	VPCMPGTD     Y2, Y1, Y1
+	VMASKMOVPS   (CX)(SI*4), Y1, Y2
+	VMASKMOVPS   (DX)(SI*4), Y1, Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VMASKMOVPS   Y2, Y1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func dropoutAVX2(dst []float32, x []float32, d Drop)
 // Requires: AVX, AVX2
 TEXT ·dropoutAVX2(SB), NOSPLIT, $0-72
@@ -19500,149 +23671,175 @@ skip3:
 
 // func softmaxAVX2(z Matrix, classes int, c Columns)
 // Requires: AVX, AVX2, FMA3
-TEXT ·softmaxAVX2(SB), NOSPLIT, $0-120
+TEXT ·softmaxAVX2(SB), NOSPLIT, $0-168
 	MOVQ z_Stride+24(FP), AX
 	SHLQ $0x02, AX
 	MOVQ $+0, CX
 	JMP  test2
 
 loop1:
-	MOVQ    z_Data_base+0(FP), DX
-	VMOVUPS (DX)(CX*4), Y0
-	VXORPS  Y1, Y1, Y1
+	MOVQ         z_Data_base+0(FP), DX
+	VMOVUPS      (DX)(CX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS c_On+88(FP), Y3
+	VBROADCASTSS c_Off+92(FP), Y4
+	MOVQ         z_Data_base+0(FP), DX
+	MOVQ         CX, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         classes+32(FP), BX
+
+repeat3:
+	VMAXPS  (DX), Y0, Y0
+	ADDQ    AX, DX
+	DECQ    BX
+	JNZ     repeat3
+	MOVQ    c_Class_base+64(FP), DX
+	VMOVUPS (DX)(CX*4), Y5
 	MOVQ    z_Data_base+0(FP), DX
 	MOVQ    CX, BX
 	LEAQ    (DX)(BX*4), DX
 	MOVQ    classes+32(FP), BX
 
-repeat3:
-	VMAXPS (DX), Y0, Y0
-	ADDQ   AX, DX
-	DECQ   BX
-	JNZ    repeat3
-	MOVQ   z_Data_base+0(FP), DX
-	MOVQ   CX, BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   classes+32(FP), BX
-
 repeat4:
-	VMOVUPS      (DX), Y2
-	VSUBPS       Y0, Y2, Y2
-	VBROADCASTSS xc2800000<>+0(SB), Y3
-	VCMPPS       $0x15, Y3, Y2, Y4
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Y3
-	VBROADCASTSS x4b400000<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y3
-	VBROADCASTSS x4b400000<>+0(SB), Y5
-	VSUBPS       Y5, Y3, Y3
-	VBROADCASTSS xbf317218<>+0(SB), Y5
-	VFMADD213PS  Y2, Y3, Y5
-	VBROADCASTSS x3102e308<>+0(SB), Y2
-	VFMADD231PS  Y2, Y3, Y5
-	VBROADCASTSS x39500d01<>+0(SB), Y2
-	VBROADCASTSS x3ab60b61<>+0(SB), Y6
-	VFMADD213PS  Y6, Y5, Y2
-	VBROADCASTSS x3c088889<>+0(SB), Y6
-	VFMADD213PS  Y6, Y5, Y2
-	VBROADCASTSS x3d2aaaab<>+0(SB), Y6
-	VFMADD213PS  Y6, Y5, Y2
-	VBROADCASTSS x3e2aaaab<>+0(SB), Y6
-	VFMADD213PS  Y6, Y5, Y2
-	VBROADCASTSS x3f000000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y5, Y2
+	VMOVAPS      Y4, Y6
+	VXORPS       Y7, Y7, Y7
+	VCMPPS       $0x00, Y7, Y5, Y7
+	VBLENDVPS    Y7, Y3, Y6, Y6
+	VMOVUPS      (DX), Y7
+	VSUBPS       Y0, Y7, Y7
+	VBROADCASTSS xc2800000<>+0(SB), Y8
+	VXORPS       Y9, Y9, Y9
+	VCMPPS       $0x04, Y9, Y6, Y9
+	VANDPS       Y9, Y7, Y9
+	VFMADD231PS  Y9, Y6, Y2
+	VCMPPS       $0x15, Y8, Y7, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y8
+	VBROADCASTSS x4b400000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS x4b400000<>+0(SB), Y9
+	VSUBPS       Y9, Y8, Y8
+	VBROADCASTSS xbf317218<>+0(SB), Y9
+	VFMADD213PS  Y7, Y8, Y9
+	VBROADCASTSS x3102e308<>+0(SB), Y7
+	VFMADD231PS  Y7, Y8, Y9
+	VBROADCASTSS x39500d01<>+0(SB), Y7
+	VBROADCASTSS x3ab60b61<>+0(SB), Y10
+	VFMADD213PS  Y10, Y9, Y7
+	VBROADCASTSS x3c088889<>+0(SB), Y10
+	VFMADD213PS  Y10, Y9, Y7
+	VBROADCASTSS x3d2aaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y9, Y7
+	VBROADCASTSS x3e2aaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y9, Y7
+	VBROADCASTSS x3f000000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y9, Y7
+	VBROADCASTSS x3f800000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y9, Y7
+	VMULPS       Y7, Y9, Y7
+	VBROADCASTSS x3f800000<>+0(SB), Y9
+	VADDPS       Y9, Y7, Y7
+	VCVTPS2DQ    Y8, Y8
+	VPSRAD       $0x01, Y8, Y9
+	VPSUBD       Y9, Y8, Y8
+	VBROADCASTSS x0000007f<>+0(SB), Y10
+	VPADDD       Y10, Y9, Y9
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS x0000007f<>+0(SB), Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y8, Y7, Y7
+	VANDPS       Y6, Y7, Y6
+	VADDPS       Y6, Y1, Y1
+	VMOVUPS      Y6, (DX)
 	VBROADCASTSS x3f800000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y5, Y2
-	VMULPS       Y2, Y5, Y2
-	VBROADCASTSS x3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y2, Y2
-	VCVTPS2DQ    Y3, Y3
-	VPSRAD       $0x01, Y3, Y5
-	VPSUBD       Y5, Y3, Y3
-	VBROADCASTSS x0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS x0000007f<>+0(SB), Y5
-	VPADDD       Y5, Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VANDPS       Y4, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	VMOVUPS      Y2, (DX)
+	VSUBPS       Y6, Y5, Y5
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat4
 	MOVQ         c_Scale_base+40(FP), DX
-	VMOVUPS      (DX)(CX*4), Y2
-	VDIVPS       Y1, Y2, Y3
-	VXORPS       Y4, Y4, Y4
-	VBROADCASTSS c_Offset+112(FP), Y5
-	VSUBPS       Y5, Y4, Y4
-	VMULPS       Y4, Y2, Y2
+	VMOVUPS      (DX)(CX*4), Y5
+	VDIVPS       Y1, Y5, Y6
+	VXORPS       Y7, Y7, Y7
+	VSUBPS       Y5, Y7, Y5
+	VMULPS       Y5, Y3, Y3
+	VMULPS       Y5, Y4, Y4
+	MOVQ         c_Class_base+64(FP), DX
+	VMOVUPS      (DX)(CX*4), Y5
 	MOVQ         z_Data_base+0(FP), DX
 	MOVQ         CX, BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         classes+32(FP), BX
 
 repeat5:
-	VMOVUPS      (DX), Y4
-	VFMADD213PS  Y2, Y3, Y4
-	VMOVUPS      Y4, (DX)
+	VMOVAPS      Y4, Y7
+	VXORPS       Y8, Y8, Y8
+	VCMPPS       $0x00, Y8, Y5, Y8
+	VBLENDVPS    Y8, Y3, Y7, Y7
+	VMOVUPS      (DX), Y8
+	VFMADD213PS  Y7, Y6, Y8
+	VMOVUPS      Y8, (DX)
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y5, Y5
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat5
-	MOVQ         c_Largest_base+64(FP), DX
-	VMOVUPS      Y0, (DX)(CX*4)
-	VBROADCASTSS x00800000<>+0(SB), Y0
-	VCMPPS       $0x11, Y0, Y1, Y0
-	VMOVAPS      Y1, Y2
-	VBROADCASTSS x4b000000<>+0(SB), Y3
-	VMULPS       Y3, Y1, Y3
-	VBLENDVPS    Y0, Y3, Y2, Y2
-	VBROADCASTSS x3f3504f3<>+0(SB), Y3
-	VPSUBD       Y3, Y2, Y3
-	VPSRAD       $0x17, Y3, Y3
-	VPSLLD       $0x17, Y3, Y4
-	VPSUBD       Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VBROADCASTSS x3f317218<>+0(SB), Y4
-	VBROADCASTSS x3f800000<>+0(SB), Y5
-	VSUBPS       Y5, Y2, Y2
-	VBROADCASTSS x40000000<>+0(SB), Y5
-	VADDPS       Y5, Y2, Y5
-	VDIVPS       Y5, Y2, Y2
-	VMULPS       Y2, Y2, Y5
-	VBROADCASTSS x3e1d89d9<>+0(SB), Y6
-	VBROADCASTSS x3e3a2e8c<>+0(SB), Y7
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS x3e638e39<>+0(SB), Y7
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS x3e924925<>+0(SB), Y7
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS x3ecccccd<>+0(SB), Y7
-	VFMADD213PS  Y7, Y5, Y6
-	VBROADCASTSS x3f2aaaab<>+0(SB), Y7
-	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS x00800000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VMOVAPS      Y1, Y4
+	VBROADCASTSS x4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBLENDVPS    Y3, Y5, Y4, Y4
+	VBROADCASTSS x3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VBROADCASTSS x3f317218<>+0(SB), Y6
+	VBROADCASTSS x3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y4
 	VBROADCASTSS x40000000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y5, Y6
-	VMULPS       Y6, Y2, Y2
-	VFMADD213PS  Y2, Y4, Y3
-	VBROADCASTSS x417f1402<>+0(SB), Y2
-	VANDPS       Y0, Y2, Y0
-	VSUBPS       Y0, Y3, Y0
-	VBROADCASTSS x7f800000<>+0(SB), Y2
-	VCMPPS       $0x15, Y2, Y1, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBROADCASTSS x7fc00000<>+0(SB), Y3
-	VBLENDVPS    Y2, Y3, Y0, Y0
-	VXORPS       Y2, Y2, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VBROADCASTSS xff800000<>+0(SB), Y2
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	MOVQ         c_LogSum_base+88(FP), DX
+	VADDPS       Y7, Y4, Y7
+	VDIVPS       Y7, Y4, Y4
+	VMULPS       Y4, Y4, Y7
+	VBROADCASTSS x3e1d89d9<>+0(SB), Y8
+	VBROADCASTSS x3e3a2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS x3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS x3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS x3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS x3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS x40000000<>+0(SB), Y9
+	VFMADD213PS  Y9, Y7, Y8
+	VMULPS       Y8, Y4, Y4
+	VFMADD213PS  Y4, Y6, Y5
+	VBROADCASTSS x417f1402<>+0(SB), Y4
+	VANDPS       Y3, Y4, Y3
+	VSUBPS       Y3, Y5, Y3
+	VBROADCASTSS x7f800000<>+0(SB), Y4
+	VCMPPS       $0x15, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VBROADCASTSS x7fc00000<>+0(SB), Y5
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x00, Y4, Y1, Y1
+	VBROADCASTSS xff800000<>+0(SB), Y4
+	VBLENDVPS    Y1, Y4, Y3, Y3
+	MOVQ         c_Largest_base+96(FP), DX
+	VMOVUPS      Y0, (DX)(CX*4)
+	MOVQ         c_LogSum_base+120(FP), DX
+	VMOVUPS      Y3, (DX)(CX*4)
+	VSUBPS       Y2, Y3, Y0
+	MOVQ         c_Loss_base+144(FP), DX
 	VMOVUPS      Y0, (DX)(CX*4)
 	ADDQ         $+8, CX
 
@@ -19661,140 +23858,166 @@ test2:
 	MOVQ         z_Data_base+0(FP), DX
 	VMASKMOVPS   (DX)(CX*4), Y0, Y1
 	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSS c_On+88(FP), Y4
+	VBROADCASTSS c_Off+92(FP), Y5
 	MOVQ         z_Data_base+0(FP), DX
 	MOVQ         CX, BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         classes+32(FP), BX
 
 repeat7:
-	VMASKMOVPS (DX), Y0, Y3
-	VMAXPS     Y3, Y1, Y1
+	VMASKMOVPS (DX), Y0, Y6
+	VMAXPS     Y6, Y1, Y1
 	ADDQ       AX, DX
 	DECQ       BX
 	JNZ        repeat7
+	MOVQ       c_Class_base+64(FP), DX
+	VMASKMOVPS (DX)(CX*4), Y0, Y6
 	MOVQ       z_Data_base+0(FP), DX
 	MOVQ       CX, BX
 	LEAQ       (DX)(BX*4), DX
 	MOVQ       classes+32(FP), BX
 
 repeat8:
-	VMASKMOVPS   (DX), Y0, Y3
-	VSUBPS       Y1, Y3, Y3
-	VBROADCASTSS xc2800000<>+0(SB), Y4
-	VCMPPS       $0x15, Y4, Y3, Y5
-	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS x3fb8aa3b<>+0(SB), Y4
-	VBROADCASTSS x4b400000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS x4b400000<>+0(SB), Y6
-	VSUBPS       Y6, Y4, Y4
-	VBROADCASTSS xbf317218<>+0(SB), Y6
-	VFMADD213PS  Y3, Y4, Y6
-	VBROADCASTSS x3102e308<>+0(SB), Y3
-	VFMADD231PS  Y3, Y4, Y6
-	VBROADCASTSS x39500d01<>+0(SB), Y3
-	VBROADCASTSS x3ab60b61<>+0(SB), Y7
-	VFMADD213PS  Y7, Y6, Y3
-	VBROADCASTSS x3c088889<>+0(SB), Y7
-	VFMADD213PS  Y7, Y6, Y3
-	VBROADCASTSS x3d2aaaab<>+0(SB), Y7
-	VFMADD213PS  Y7, Y6, Y3
-	VBROADCASTSS x3e2aaaab<>+0(SB), Y7
-	VFMADD213PS  Y7, Y6, Y3
-	VBROADCASTSS x3f000000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y6, Y3
+	VMOVAPS      Y5, Y7
+	VXORPS       Y8, Y8, Y8
+	VCMPPS       $0x00, Y8, Y6, Y8
+	VBLENDVPS    Y8, Y4, Y7, Y7
+	VMASKMOVPS   (DX), Y0, Y8
+	VSUBPS       Y1, Y8, Y8
+	VBROADCASTSS xc2800000<>+0(SB), Y9
+	VXORPS       Y10, Y10, Y10
+	VCMPPS       $0x04, Y10, Y7, Y10
+	VANDPS       Y10, Y8, Y10
+	VFMADD231PS  Y10, Y7, Y3
+	VCMPPS       $0x15, Y9, Y8, Y7
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS x3fb8aa3b<>+0(SB), Y9
+	VBROADCASTSS x4b400000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS x4b400000<>+0(SB), Y10
+	VSUBPS       Y10, Y9, Y9
+	VBROADCASTSS xbf317218<>+0(SB), Y10
+	VFMADD213PS  Y8, Y9, Y10
+	VBROADCASTSS x3102e308<>+0(SB), Y8
+	VFMADD231PS  Y8, Y9, Y10
+	VBROADCASTSS x39500d01<>+0(SB), Y8
+	VBROADCASTSS x3ab60b61<>+0(SB), Y11
+	VFMADD213PS  Y11, Y10, Y8
+	VBROADCASTSS x3c088889<>+0(SB), Y11
+	VFMADD213PS  Y11, Y10, Y8
+	VBROADCASTSS x3d2aaaab<>+0(SB), Y11
+	VFMADD213PS  Y11, Y10, Y8
+	VBROADCASTSS x3e2aaaab<>+0(SB), Y11
+	VFMADD213PS  Y11, Y10, Y8
+	VBROADCASTSS x3f000000<>+0(SB), Y11
+	VFMADD213PS  Y11, Y10, Y8
+	VBROADCASTSS x3f800000<>+0(SB), Y11
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y10, Y8
+	VBROADCASTSS x3f800000<>+0(SB), Y10
+	VADDPS       Y10, Y8, Y8
+	VCVTPS2DQ    Y9, Y9
+	VPSRAD       $0x01, Y9, Y10
+	VPSUBD       Y10, Y9, Y9
+	VBROADCASTSS x0000007f<>+0(SB), Y11
+	VPADDD       Y11, Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y10, Y8, Y8
+	VBROADCASTSS x0000007f<>+0(SB), Y10
+	VPADDD       Y10, Y9, Y9
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y9, Y8, Y8
+	VANDPS       Y7, Y8, Y7
+	VADDPS       Y7, Y2, Y2
+	VMASKMOVPS   Y7, Y0, (DX)
 	VBROADCASTSS x3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y6, Y3
-	VMULPS       Y3, Y6, Y3
-	VBROADCASTSS x3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y3, Y3
-	VCVTPS2DQ    Y4, Y4
-	VPSRAD       $0x01, Y4, Y6
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS x0000007f<>+0(SB), Y7
-	VPADDD       Y7, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS x0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VANDPS       Y5, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	VMASKMOVPS   Y3, Y0, (DX)
+	VSUBPS       Y7, Y6, Y6
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat8
 	MOVQ         c_Scale_base+40(FP), DX
-	VMASKMOVPS   (DX)(CX*4), Y0, Y3
-	VDIVPS       Y2, Y3, Y4
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS c_Offset+112(FP), Y6
-	VSUBPS       Y6, Y5, Y5
-	VMULPS       Y5, Y3, Y3
+	VMASKMOVPS   (DX)(CX*4), Y0, Y6
+	VDIVPS       Y2, Y6, Y7
+	VXORPS       Y8, Y8, Y8
+	VSUBPS       Y6, Y8, Y6
+	VMULPS       Y6, Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	MOVQ         c_Class_base+64(FP), DX
+	VMASKMOVPS   (DX)(CX*4), Y0, Y6
 	MOVQ         z_Data_base+0(FP), DX
 	MOVQ         CX, BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         classes+32(FP), BX
 
 repeat9:
-	VMASKMOVPS   (DX), Y0, Y5
-	VFMADD213PS  Y3, Y4, Y5
-	VMASKMOVPS   Y5, Y0, (DX)
+	VMOVAPS      Y5, Y8
+	VXORPS       Y9, Y9, Y9
+	VCMPPS       $0x00, Y9, Y6, Y9
+	VBLENDVPS    Y9, Y4, Y8, Y8
+	VMASKMOVPS   (DX), Y0, Y9
+	VFMADD213PS  Y8, Y7, Y9
+	VMASKMOVPS   Y9, Y0, (DX)
+	VBROADCASTSS x3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y6, Y6
 	ADDQ         AX, DX
 	DECQ         BX
 	JNZ          repeat9
-	MOVQ         c_Largest_base+64(FP), AX
-	VMASKMOVPS   Y1, Y0, (AX)(CX*4)
-	VBROADCASTSS x00800000<>+0(SB), Y1
-	VCMPPS       $0x11, Y1, Y2, Y1
-	VMOVAPS      Y2, Y3
-	VBROADCASTSS x4b000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
-	VBLENDVPS    Y1, Y4, Y3, Y3
-	VBROADCASTSS x3f3504f3<>+0(SB), Y4
-	VPSUBD       Y4, Y3, Y4
-	VPSRAD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y4, Y5
-	VPSUBD       Y5, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS x3f317218<>+0(SB), Y5
-	VBROADCASTSS x3f800000<>+0(SB), Y6
-	VSUBPS       Y6, Y3, Y3
-	VBROADCASTSS x40000000<>+0(SB), Y6
-	VADDPS       Y6, Y3, Y6
-	VDIVPS       Y6, Y3, Y3
-	VMULPS       Y3, Y3, Y6
-	VBROADCASTSS x3e1d89d9<>+0(SB), Y7
-	VBROADCASTSS x3e3a2e8c<>+0(SB), Y8
-	VFMADD213PS  Y8, Y6, Y7
-	VBROADCASTSS x3e638e39<>+0(SB), Y8
-	VFMADD213PS  Y8, Y6, Y7
-	VBROADCASTSS x3e924925<>+0(SB), Y8
-	VFMADD213PS  Y8, Y6, Y7
-	VBROADCASTSS x3ecccccd<>+0(SB), Y8
-	VFMADD213PS  Y8, Y6, Y7
-	VBROADCASTSS x3f2aaaab<>+0(SB), Y8
-	VFMADD213PS  Y8, Y6, Y7
+	VBROADCASTSS x00800000<>+0(SB), Y4
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VMOVAPS      Y2, Y5
+	VBROADCASTSS x4b000000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBLENDVPS    Y4, Y6, Y5, Y5
+	VBROADCASTSS x3f3504f3<>+0(SB), Y6
+	VPSUBD       Y6, Y5, Y6
+	VPSRAD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y6, Y7
+	VPSUBD       Y7, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS x3f317218<>+0(SB), Y7
+	VBROADCASTSS x3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y5, Y5
 	VBROADCASTSS x40000000<>+0(SB), Y8
-	VFMADD213PS  Y8, Y6, Y7
-	VMULPS       Y7, Y3, Y3
-	VFMADD213PS  Y3, Y5, Y4
-	VBROADCASTSS x417f1402<>+0(SB), Y3
-	VANDPS       Y1, Y3, Y1
-	VSUBPS       Y1, Y4, Y1
-	VBROADCASTSS x7f800000<>+0(SB), Y3
-	VCMPPS       $0x15, Y3, Y2, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y3, Y2, Y3
-	VBROADCASTSS x7fc00000<>+0(SB), Y4
-	VBLENDVPS    Y3, Y4, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBROADCASTSS xff800000<>+0(SB), Y3
-	VBLENDVPS    Y2, Y3, Y1, Y1
-	MOVQ         c_LogSum_base+88(FP), AX
+	VADDPS       Y8, Y5, Y8
+	VDIVPS       Y8, Y5, Y5
+	VMULPS       Y5, Y5, Y8
+	VBROADCASTSS x3e1d89d9<>+0(SB), Y9
+	VBROADCASTSS x3e3a2e8c<>+0(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS x3e638e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS x3e924925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS x3ecccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS x3f2aaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VBROADCASTSS x40000000<>+0(SB), Y10
+	VFMADD213PS  Y10, Y8, Y9
+	VMULPS       Y9, Y5, Y5
+	VFMADD213PS  Y5, Y7, Y6
+	VBROADCASTSS x417f1402<>+0(SB), Y5
+	VANDPS       Y4, Y5, Y4
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS x7f800000<>+0(SB), Y5
+	VCMPPS       $0x15, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBROADCASTSS x7fc00000<>+0(SB), Y6
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBROADCASTSS xff800000<>+0(SB), Y5
+	VBLENDVPS    Y2, Y5, Y4, Y4
+	MOVQ         c_Largest_base+96(FP), AX
+	VMASKMOVPS   Y1, Y0, (AX)(CX*4)
+	MOVQ         c_LogSum_base+120(FP), AX
+	VMASKMOVPS   Y4, Y0, (AX)(CX*4)
+	VSUBPS       Y3, Y4, Y1
+	MOVQ         c_Loss_base+144(FP), AX
 	VMASKMOVPS   Y1, Y0, (AX)(CX*4)
 
 skip6:
@@ -20553,7 +24776,7 @@ test2:
 
 // func sgdAVX2(s State, grad []float32, step Step)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sgdAVX2(SB), NOSPLIT, $0-184
+TEXT ·sgdAVX2(SB), NOSPLIT, $0-188
 	MOVQ grad_base+128(FP), AX
 	MOVQ s_Weights_base+0(FP), CX
 	MOVQ s_First_base+24(FP), DX
@@ -20609,7 +24832,7 @@ skip3:
 
 // func momentumAVX2(s State, grad []float32, step Step)
 // Requires: AVX, AVX2, FMA3
-TEXT ·momentumAVX2(SB), NOSPLIT, $0-184
+TEXT ·momentumAVX2(SB), NOSPLIT, $0-188
 	MOVQ grad_base+128(FP), AX
 	MOVQ s_Weights_base+0(FP), CX
 	MOVQ s_First_base+24(FP), DX
@@ -20682,7 +24905,204 @@ skip3:
 
 // func adamAVX2(s State, grad []float32, step Step)
 // Requires: AVX, AVX2, FMA3
-TEXT ·adamAVX2(SB), NOSPLIT, $0-184
+TEXT ·adamAVX2(SB), NOSPLIT, $0-188
+	CMPB step_Decays+164(FP), $+0
+	JNE  skip2
+	MOVQ grad_base+128(FP), AX
+	MOVQ s_Weights_base+0(FP), CX
+	MOVQ s_First_base+24(FP), DX
+	MOVQ s_Second_base+48(FP), BX
+	MOVQ s_Rate_base+72(FP), SI
+	MOVQ s_Decay_base+96(FP), DI
+	MOVQ $+0, DI
+	MOVQ grad_len+136(FP), R8
+	JMP  test4
+
+loop3:
+	MOVQ         DI, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMOVUPS      (AX)(DI*4), Y0
+	VMOVUPS      32(AX)(DI*4), Y1
+	VMOVUPS      64(AX)(DI*4), Y2
+	VMOVUPS      96(AX)(DI*4), Y3
+	VBROADCASTSS step_Gain2+172(FP), Y4
+	VMULPS       Y0, Y4, Y5
+	VMULPS       Y0, Y5, Y5
+	VBROADCASTSS step_Beta2+160(FP), Y6
+	VFMADD231PS  (BX)(DI*4), Y6, Y5
+	VBROADCASTSS x0da24260<>+0(SB), Y7
+	VCMPPS       $0x15, Y7, Y5, Y8
+	VANDPS       Y8, Y5, Y5
+	VMOVUPS      Y5, (BX)(DI*4)
+	VMULPS       Y1, Y4, Y8
+	VMULPS       Y1, Y8, Y8
+	VFMADD231PS  32(BX)(DI*4), Y6, Y8
+	VCMPPS       $0x15, Y7, Y8, Y9
+	VANDPS       Y9, Y8, Y8
+	VMOVUPS      Y8, 32(BX)(DI*4)
+	VMULPS       Y2, Y4, Y9
+	VMULPS       Y2, Y9, Y9
+	VFMADD231PS  64(BX)(DI*4), Y6, Y9
+	VCMPPS       $0x15, Y7, Y9, Y10
+	VANDPS       Y10, Y9, Y9
+	VMOVUPS      Y9, 64(BX)(DI*4)
+	VMULPS       Y3, Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VFMADD231PS  96(BX)(DI*4), Y6, Y4
+	VCMPPS       $0x15, Y7, Y4, Y6
+	VANDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, 96(BX)(DI*4)
+	VSQRTPS      Y5, Y5
+	VBROADCASTSS step_Gain1+168(FP), Y6
+	VMULPS       Y0, Y6, Y0
+	VBROADCASTSS step_Beta1+156(FP), Y7
+	VFMADD231PS  (DX)(DI*4), Y7, Y0
+	VBROADCASTSS x7fffffff<>+0(SB), Y10
+	VANDPS       Y10, Y0, Y11
+	VBROADCASTSS x0da24260<>+0(SB), Y12
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VANDPS       Y11, Y0, Y0
+	VMOVUPS      Y0, (DX)(DI*4)
+	VSQRTPS      Y8, Y8
+	VMULPS       Y1, Y6, Y1
+	VFMADD231PS  32(DX)(DI*4), Y7, Y1
+	VANDPS       Y10, Y1, Y11
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VANDPS       Y11, Y1, Y1
+	VMOVUPS      Y1, 32(DX)(DI*4)
+	VSQRTPS      Y9, Y9
+	VMULPS       Y2, Y6, Y2
+	VFMADD231PS  64(DX)(DI*4), Y7, Y2
+	VANDPS       Y10, Y2, Y11
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VANDPS       Y11, Y2, Y2
+	VMOVUPS      Y2, 64(DX)(DI*4)
+	VSQRTPS      Y4, Y4
+	VMULPS       Y3, Y6, Y3
+	VFMADD231PS  96(DX)(DI*4), Y7, Y3
+	VANDPS       Y10, Y3, Y6
+	VCMPPS       $0x15, Y12, Y6, Y6
+	VANDPS       Y6, Y3, Y3
+	VMOVUPS      Y3, 96(DX)(DI*4)
+	VBROADCASTSS step_Factor+152(FP), Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS step_Epsilon+176(FP), Y7
+	VADDPS       Y7, Y5, Y5
+	VDIVPS       Y5, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y7, Y8, Y5
+	VDIVPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VADDPS       Y7, Y9, Y5
+	VDIVPS       Y5, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y7, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMOVUPS      (CX)(DI*4), Y4
+	VFNMADD231PS (SI)(R9*4), Y0, Y4
+	VMOVUPS      Y4, (CX)(DI*4)
+	VMOVUPS      32(CX)(DI*4), Y0
+	VFNMADD231PS 32(SI)(R9*4), Y1, Y0
+	VMOVUPS      Y0, 32(CX)(DI*4)
+	VMOVUPS      64(CX)(DI*4), Y0
+	VFNMADD231PS 64(SI)(R9*4), Y2, Y0
+	VMOVUPS      Y0, 64(CX)(DI*4)
+	VMOVUPS      96(CX)(DI*4), Y0
+	VFNMADD231PS 96(SI)(R9*4), Y3, Y0
+	VMOVUPS      Y0, 96(CX)(DI*4)
+	ADDQ         $+32, DI
+
+test4:
+	MOVQ DI, R9
+	ADDQ $+32, R9
+	CMPQ R9, R8
+	JLE  loop3
+	JMP  test6
+
+loop5:
+	MOVQ         DI, R9
+	ANDQ         s_Mask+120(FP), R9
+	VMOVUPS      (AX)(DI*4), Y0
+	VBROADCASTSS step_Gain2+172(FP), Y1
+	VMULPS       Y0, Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VBROADCASTSS step_Beta2+160(FP), Y2
+	VFMADD231PS  (BX)(DI*4), Y2, Y1
+	VBROADCASTSS x0da24260<>+0(SB), Y2
+	VCMPPS       $0x15, Y2, Y1, Y2
+	VANDPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (BX)(DI*4)
+	VSQRTPS      Y1, Y1
+	VBROADCASTSS step_Gain1+168(FP), Y2
+	VMULPS       Y0, Y2, Y0
+	VBROADCASTSS step_Beta1+156(FP), Y2
+	VFMADD231PS  (DX)(DI*4), Y2, Y0
+	VBROADCASTSS x7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS x0da24260<>+0(SB), Y3
+	VCMPPS       $0x15, Y3, Y2, Y2
+	VANDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (DX)(DI*4)
+	VBROADCASTSS step_Factor+152(FP), Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS step_Epsilon+176(FP), Y2
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      (CX)(DI*4), Y1
+	VFNMADD231PS (SI)(R9*4), Y0, Y1
+	VMOVUPS      Y1, (CX)(DI*4)
+	ADDQ         $+8, DI
+
+test6:
+	MOVQ         DI, R9
+	ADDQ         $+8, R9
+	CMPQ         R9, R8
+	JLE          loop5
+	SUBQ         DI, R8
+	JZ           skip7
+	VMOVD        R8, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         DI, R8
+	ANDQ         s_Mask+120(FP), R8
+	VMASKMOVPS   (AX)(DI*4), Y0, Y1
+	VBROADCASTSS step_Gain2+172(FP), Y2
+	VMULPS       Y1, Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS step_Beta2+160(FP), Y3
+	VMASKMOVPS   (BX)(DI*4), Y0, Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VBROADCASTSS x0da24260<>+0(SB), Y3
+	VCMPPS       $0x15, Y3, Y2, Y3
+	VANDPS       Y3, Y2, Y2
+	VMASKMOVPS   Y2, Y0, (BX)(DI*4)
+	VSQRTPS      Y2, Y2
+	VBROADCASTSS step_Gain1+168(FP), Y3
+	VMULPS       Y1, Y3, Y1
+	VBROADCASTSS step_Beta1+156(FP), Y3
+	VMASKMOVPS   (DX)(DI*4), Y0, Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS x7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS x0da24260<>+0(SB), Y4
+	VCMPPS       $0x15, Y4, Y3, Y3
+	VANDPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (DX)(DI*4)
+	VBROADCASTSS step_Factor+152(FP), Y3
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS step_Epsilon+176(FP), Y3
+	VADDPS       Y3, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   (CX)(DI*4), Y0, Y2
+	VMASKMOVPS   (SI)(R8*4), Y0, Y3
+	VFNMADD231PS Y3, Y1, Y2
+	VMASKMOVPS   Y2, Y0, (CX)(DI*4)
+
+skip7:
+	JMP done1
+
+skip2:
 	MOVQ grad_base+128(FP), AX
 	MOVQ s_Weights_base+0(FP), CX
 	MOVQ s_First_base+24(FP), DX
@@ -20691,103 +25111,144 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-184
 	MOVQ s_Decay_base+96(FP), DI
 	MOVQ $+0, R8
 	MOVQ grad_len+136(FP), R9
-	JMP  test2
+	JMP  test9
 
-loop1:
+loop8:
 	MOVQ         R8, R10
 	ANDQ         s_Mask+120(FP), R10
 	VMOVUPS      (AX)(R8*4), Y0
 	VMOVUPS      32(AX)(R8*4), Y1
-	VBROADCASTSS step_Coupled+176(FP), Y2
-	VMOVUPS      (CX)(R8*4), Y3
-	VMULPS       (DI)(R10*4), Y3, Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS step_Coupled+176(FP), Y2
-	VMOVUPS      32(CX)(R8*4), Y3
-	VMULPS       32(DI)(R10*4), Y3, Y3
-	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS step_Gain2+168(FP), Y2
-	VMULPS       Y0, Y2, Y2
-	VMULPS       Y0, Y2, Y2
-	VBROADCASTSS step_Beta2+160(FP), Y3
-	VFMADD231PS  (BX)(R8*4), Y3, Y2
-	VBROADCASTSS x0da24260<>+0(SB), Y3
-	VCMPPS       $0x15, Y3, Y2, Y3
-	VANDPS       Y3, Y2, Y2
-	VMOVUPS      Y2, (BX)(R8*4)
-	VBROADCASTSS step_Gain2+168(FP), Y3
-	VMULPS       Y1, Y3, Y3
-	VMULPS       Y1, Y3, Y3
-	VBROADCASTSS step_Beta2+160(FP), Y4
-	VFMADD231PS  32(BX)(R8*4), Y4, Y3
-	VBROADCASTSS x0da24260<>+0(SB), Y4
-	VCMPPS       $0x15, Y4, Y3, Y4
-	VANDPS       Y4, Y3, Y3
-	VMOVUPS      Y3, 32(BX)(R8*4)
-	VSQRTPS      Y2, Y2
-	VBROADCASTSS step_Gain1+164(FP), Y4
-	VMULPS       Y0, Y4, Y0
-	VBROADCASTSS step_Beta1+156(FP), Y4
-	VFMADD231PS  (DX)(R8*4), Y4, Y0
-	VBROADCASTSS x7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y0, Y4
-	VBROADCASTSS x0da24260<>+0(SB), Y5
-	VCMPPS       $0x15, Y5, Y4, Y4
-	VANDPS       Y4, Y0, Y0
+	VMOVUPS      64(AX)(R8*4), Y2
+	VMOVUPS      96(AX)(R8*4), Y3
+	VBROADCASTSS step_Coupled+180(FP), Y4
+	VMOVUPS      (CX)(R8*4), Y5
+	VMULPS       (DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(CX)(R8*4), Y5
+	VMULPS       32(DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(CX)(R8*4), Y5
+	VMULPS       64(DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(CX)(R8*4), Y5
+	VMULPS       96(DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS step_Gain2+172(FP), Y4
+	VMULPS       Y0, Y4, Y5
+	VMULPS       Y0, Y5, Y5
+	VBROADCASTSS step_Beta2+160(FP), Y6
+	VFMADD231PS  (BX)(R8*4), Y6, Y5
+	VBROADCASTSS x0da24260<>+0(SB), Y7
+	VCMPPS       $0x15, Y7, Y5, Y8
+	VANDPS       Y8, Y5, Y5
+	VMOVUPS      Y5, (BX)(R8*4)
+	VMULPS       Y1, Y4, Y8
+	VMULPS       Y1, Y8, Y8
+	VFMADD231PS  32(BX)(R8*4), Y6, Y8
+	VCMPPS       $0x15, Y7, Y8, Y9
+	VANDPS       Y9, Y8, Y8
+	VMOVUPS      Y8, 32(BX)(R8*4)
+	VMULPS       Y2, Y4, Y9
+	VMULPS       Y2, Y9, Y9
+	VFMADD231PS  64(BX)(R8*4), Y6, Y9
+	VCMPPS       $0x15, Y7, Y9, Y10
+	VANDPS       Y10, Y9, Y9
+	VMOVUPS      Y9, 64(BX)(R8*4)
+	VMULPS       Y3, Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VFMADD231PS  96(BX)(R8*4), Y6, Y4
+	VCMPPS       $0x15, Y7, Y4, Y6
+	VANDPS       Y6, Y4, Y4
+	VMOVUPS      Y4, 96(BX)(R8*4)
+	VSQRTPS      Y5, Y5
+	VBROADCASTSS step_Gain1+168(FP), Y6
+	VMULPS       Y0, Y6, Y0
+	VBROADCASTSS step_Beta1+156(FP), Y7
+	VFMADD231PS  (DX)(R8*4), Y7, Y0
+	VBROADCASTSS x7fffffff<>+0(SB), Y10
+	VANDPS       Y10, Y0, Y11
+	VBROADCASTSS x0da24260<>+0(SB), Y12
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VANDPS       Y11, Y0, Y0
 	VMOVUPS      Y0, (DX)(R8*4)
-	VSQRTPS      Y3, Y3
-	VBROADCASTSS step_Gain1+164(FP), Y4
-	VMULPS       Y1, Y4, Y1
-	VBROADCASTSS step_Beta1+156(FP), Y4
-	VFMADD231PS  32(DX)(R8*4), Y4, Y1
-	VBROADCASTSS x7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y1, Y4
-	VBROADCASTSS x0da24260<>+0(SB), Y5
-	VCMPPS       $0x15, Y5, Y4, Y4
-	VANDPS       Y4, Y1, Y1
+	VSQRTPS      Y8, Y8
+	VMULPS       Y1, Y6, Y1
+	VFMADD231PS  32(DX)(R8*4), Y7, Y1
+	VANDPS       Y10, Y1, Y11
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VANDPS       Y11, Y1, Y1
 	VMOVUPS      Y1, 32(DX)(R8*4)
-	VBROADCASTSS step_Factor+152(FP), Y4
-	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS step_Epsilon+172(FP), Y4
-	VADDPS       Y4, Y2, Y2
-	VDIVPS       Y2, Y0, Y0
-	VBROADCASTSS step_Factor+152(FP), Y2
-	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS step_Epsilon+172(FP), Y2
-	VADDPS       Y2, Y3, Y2
-	VDIVPS       Y2, Y1, Y1
-	VBROADCASTSS step_Decoupled+180(FP), Y2
-	VMOVUPS      (CX)(R8*4), Y3
-	VMULPS       (DI)(R10*4), Y3, Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS step_Decoupled+180(FP), Y2
-	VMOVUPS      32(CX)(R8*4), Y3
-	VMULPS       32(DI)(R10*4), Y3, Y3
-	VFMADD231PS  Y3, Y2, Y1
-	VMOVUPS      (CX)(R8*4), Y2
-	VFNMADD231PS (SI)(R10*4), Y0, Y2
-	VMOVUPS      Y2, (CX)(R8*4)
+	VSQRTPS      Y9, Y9
+	VMULPS       Y2, Y6, Y2
+	VFMADD231PS  64(DX)(R8*4), Y7, Y2
+	VANDPS       Y10, Y2, Y11
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VANDPS       Y11, Y2, Y2
+	VMOVUPS      Y2, 64(DX)(R8*4)
+	VSQRTPS      Y4, Y4
+	VMULPS       Y3, Y6, Y3
+	VFMADD231PS  96(DX)(R8*4), Y7, Y3
+	VANDPS       Y10, Y3, Y6
+	VCMPPS       $0x15, Y12, Y6, Y6
+	VANDPS       Y6, Y3, Y3
+	VMOVUPS      Y3, 96(DX)(R8*4)
+	VBROADCASTSS step_Factor+152(FP), Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS step_Epsilon+176(FP), Y7
+	VADDPS       Y7, Y5, Y5
+	VDIVPS       Y5, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y7, Y8, Y5
+	VDIVPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VADDPS       Y7, Y9, Y5
+	VDIVPS       Y5, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y7, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VBROADCASTSS step_Decoupled+184(FP), Y4
+	VMOVUPS      (CX)(R8*4), Y5
+	VMULPS       (DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(CX)(R8*4), Y5
+	VMULPS       32(DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(CX)(R8*4), Y5
+	VMULPS       64(DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(CX)(R8*4), Y5
+	VMULPS       96(DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VMOVUPS      (CX)(R8*4), Y4
+	VFNMADD231PS (SI)(R10*4), Y0, Y4
+	VMOVUPS      Y4, (CX)(R8*4)
 	VMOVUPS      32(CX)(R8*4), Y0
 	VFNMADD231PS 32(SI)(R10*4), Y1, Y0
 	VMOVUPS      Y0, 32(CX)(R8*4)
-	ADDQ         $+16, R8
+	VMOVUPS      64(CX)(R8*4), Y0
+	VFNMADD231PS 64(SI)(R10*4), Y2, Y0
+	VMOVUPS      Y0, 64(CX)(R8*4)
+	VMOVUPS      96(CX)(R8*4), Y0
+	VFNMADD231PS 96(SI)(R10*4), Y3, Y0
+	VMOVUPS      Y0, 96(CX)(R8*4)
+	ADDQ         $+32, R8
 
-test2:
+test9:
 	MOVQ R8, R10
-	ADDQ $+16, R10
+	ADDQ $+32, R10
 	CMPQ R10, R9
-	JLE  loop1
-	JMP  test4
+	JLE  loop8
+	JMP  test11
 
-loop3:
+loop10:
 	MOVQ         R8, R10
 	ANDQ         s_Mask+120(FP), R10
 	VMOVUPS      (AX)(R8*4), Y0
-	VBROADCASTSS step_Coupled+176(FP), Y1
+	VBROADCASTSS step_Coupled+180(FP), Y1
 	VMOVUPS      (CX)(R8*4), Y2
 	VMULPS       (DI)(R10*4), Y2, Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS step_Gain2+168(FP), Y1
+	VBROADCASTSS step_Gain2+172(FP), Y1
 	VMULPS       Y0, Y1, Y1
 	VMULPS       Y0, Y1, Y1
 	VBROADCASTSS step_Beta2+160(FP), Y2
@@ -20797,7 +25258,7 @@ loop3:
 	VANDPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (BX)(R8*4)
 	VSQRTPS      Y1, Y1
-	VBROADCASTSS step_Gain1+164(FP), Y2
+	VBROADCASTSS step_Gain1+168(FP), Y2
 	VMULPS       Y0, Y2, Y0
 	VBROADCASTSS step_Beta1+156(FP), Y2
 	VFMADD231PS  (DX)(R8*4), Y2, Y0
@@ -20809,10 +25270,10 @@ loop3:
 	VMOVUPS      Y0, (DX)(R8*4)
 	VBROADCASTSS step_Factor+152(FP), Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS step_Epsilon+172(FP), Y2
+	VBROADCASTSS step_Epsilon+176(FP), Y2
 	VADDPS       Y2, Y1, Y1
 	VDIVPS       Y1, Y0, Y0
-	VBROADCASTSS step_Decoupled+180(FP), Y1
+	VBROADCASTSS step_Decoupled+184(FP), Y1
 	VMOVUPS      (CX)(R8*4), Y2
 	VMULPS       (DI)(R10*4), Y2, Y2
 	VFMADD231PS  Y2, Y1, Y0
@@ -20821,13 +25282,13 @@ loop3:
 	VMOVUPS      Y1, (CX)(R8*4)
 	ADDQ         $+8, R8
 
-test4:
+test11:
 	MOVQ         R8, R10
 	ADDQ         $+8, R10
 	CMPQ         R10, R9
-	JLE          loop3
+	JLE          loop10
 	SUBQ         R8, R9
-	JZ           skip5
+	JZ           skip12
 	VMOVD        R9, X0
 	VPBROADCASTD X0, Y0
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
@@ -20835,12 +25296,12 @@ test4:
 	MOVQ         R8, R9
 	ANDQ         s_Mask+120(FP), R9
 	VMASKMOVPS   (AX)(R8*4), Y0, Y1
-	VBROADCASTSS step_Coupled+176(FP), Y2
+	VBROADCASTSS step_Coupled+180(FP), Y2
 	VMASKMOVPS   (CX)(R8*4), Y0, Y3
 	VMASKMOVPS   (DI)(R9*4), Y0, Y4
 	VMULPS       Y4, Y3, Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS step_Gain2+168(FP), Y2
+	VBROADCASTSS step_Gain2+172(FP), Y2
 	VMULPS       Y1, Y2, Y2
 	VMULPS       Y1, Y2, Y2
 	VBROADCASTSS step_Beta2+160(FP), Y3
@@ -20851,7 +25312,7 @@ test4:
 	VANDPS       Y3, Y2, Y2
 	VMASKMOVPS   Y2, Y0, (BX)(R8*4)
 	VSQRTPS      Y2, Y2
-	VBROADCASTSS step_Gain1+164(FP), Y3
+	VBROADCASTSS step_Gain1+168(FP), Y3
 	VMULPS       Y1, Y3, Y1
 	VBROADCASTSS step_Beta1+156(FP), Y3
 	VMASKMOVPS   (DX)(R8*4), Y0, Y4
@@ -20864,10 +25325,10 @@ test4:
 	VMASKMOVPS   Y1, Y0, (DX)(R8*4)
 	VBROADCASTSS step_Factor+152(FP), Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS step_Epsilon+172(FP), Y3
+	VBROADCASTSS step_Epsilon+176(FP), Y3
 	VADDPS       Y3, Y2, Y2
 	VDIVPS       Y2, Y1, Y1
-	VBROADCASTSS step_Decoupled+180(FP), Y2
+	VBROADCASTSS step_Decoupled+184(FP), Y2
 	VMASKMOVPS   (CX)(R8*4), Y0, Y3
 	VMASKMOVPS   (DI)(R9*4), Y0, Y4
 	VMULPS       Y4, Y3, Y3
@@ -20877,7 +25338,8 @@ test4:
 	VFNMADD231PS Y3, Y1, Y2
 	VMASKMOVPS   Y2, Y0, (CX)(R8*4)
 
-skip5:
+skip12:
+done1:
 	VZEROUPPER
 	RET
 
@@ -20889,9 +25351,9 @@ TEXT ·prefetch(SB), NOSPLIT, $0-24
 	ADDQ AX, CX
 	ANDQ $-64, AX
 
-line6:
+line13:
 	PREFETCHT1 (AX)
 	ADDQ       $+64, AX
 	CMPQ       AX, CX
-	JB         line6
+	JB         line13
 	RET

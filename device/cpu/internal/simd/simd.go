@@ -23,13 +23,17 @@ type Set struct {
 	Sparse func(t Target, a Lists, b Matrix)
 	Dots   func(out, a, b Matrix, rows, cols, depth int)
 
-	GatherFloats func(dst Matrix, data []float32, s Selection)
-	GatherBytes  func(dst Matrix, data []byte, s Selection)
+	GatherFloats     func(dst Matrix, data []float32, s Selection)
+	GatherBytes      func(dst Matrix, data []byte, s Selection)
+	GatherDotsFloats func(out, a, b Matrix, rows int, data []float32, s Selection)
+	GatherDotsBytes  func(out, a, b Matrix, rows int, data []byte, s Selection)
 
 	AddFourRows func(sums, squares, origin []float64, rows []float32)
 	Rescale     func(row []float32, shift, scale []float64)
 	Standardise func(dst []float32, values, mean, deviation []float64)
 	Halves      func(dst []float32, bits []uint16)
+
+	Shuffle func(f Feistel, dst []int32, first uint32)
 
 	Copy       func(dst, src Matrix, rows, cols int)
 	Transpose  func(dst, src Matrix, rows, cols int)
@@ -37,17 +41,18 @@ type Set struct {
 	Interleave func(dst, x []float32, right, down int)
 	Prefetch   func(data []byte)
 
-	// This pair does together what Compress and Sparse do. The assembly gives each few neighbouring rows one
-	// list, of the columns where any is not zero, which is quicker if they have their zeros in the same places.
+	// This pair does together what Compress and Sparse do. The assembly gives each two neighbouring rows one
+	// list, of the columns where either is not zero, which is quicker if they have their zeros in the same places.
 	CompressBands func(dst Lists, src Matrix, cols int)
 	SparseBands   func(t Target, a Lists, b Matrix)
 
-	Unary    [device.Sqrt + 1]func(dst, x []float32)
-	Binary   [device.TanhGrad + 1]func(dst, a, b []float32)
-	Softplus func(dst, x []float32)
-	Affine   func(dst, x []float32, scale, shift float32)
-	Dropout  func(dst, x []float32, d Drop)
-	Finite   func(x []float32) bool
+	Unary     [device.Sqrt + 1]func(dst, x []float32)
+	Binary    [device.TanhGrad + 1]func(dst, a, b []float32)
+	Softplus  func(dst, x []float32)
+	Affine    func(dst, x []float32, scale, shift float32)
+	AddScaled func(dst, x []float32, scale float32)
+	Dropout   func(dst, x []float32, d Drop)
+	Finite    func(x []float32) bool
 
 	Softmax   func(z Matrix, classes int, c Columns)
 	Pool      func(out []float32, choices []int32, x []float32, w Windows)
@@ -66,11 +71,13 @@ func Available() []*Set { return append(assembly(), &portable) }
 var portable = Set{
 	Name: "go", Lanes: 4, Panel: 32,
 	Dense: dense, Pooled: pooled, Sparse: sparse, Dots: dots,
-	GatherFloats: gather[float32], GatherBytes: gather[byte],
+	Shuffle: Feistel.Fill, GatherFloats: gather[float32], GatherBytes: gather[byte],
 	AddFourRows: addFourRows, Rescale: rescale, Standardise: standardise, Halves: halves,
+	GatherDotsFloats: gatherDots[float32], GatherDotsBytes: gatherDots[byte],
 	Copy: copyMatrix, Transpose: transpose, Compress: compress, Interleave: interleave, Prefetch: func([]byte) {},
 	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Dropout: dropout, Finite: finite,
-	Softmax: softmax, Pool: pool, Unpool: unpool, Sample: sample, Transform: transform,
+	AddScaled: addScaled,
+	Softmax:   softmax, Pool: pool, Unpool: unpool, Sample: sample, Transform: transform,
 	Update: [...]func(State, []float32, Step){sgd, momentum, adam, adam},
 	Spin:   spin, SparseBands: sparse, CompressBands: compress,
 }

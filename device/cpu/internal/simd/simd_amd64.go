@@ -16,8 +16,9 @@ func assembly() (sets []*Set) {
 var avx512 = Set{
 	Name: "avx512", Lanes: 16, Panel: 64,
 	Dense: denseAVX512, Pooled: pooledAVX512, Sparse: sparseAVX512, Dots: dotsAVX512,
-	GatherFloats: gatherFloatsAVX512, GatherBytes: gatherBytesAVX512,
+	Shuffle: shuffleAVX512, GatherFloats: gatherFloatsAVX512, GatherBytes: gatherBytesAVX512,
 	AddFourRows: addFourRowsAVX512, Rescale: rescaleAVX512, Standardise: standardiseAVX512, Halves: halvesAVX512,
+	GatherDotsFloats: gatherDotsFloatsAVX512, GatherDotsBytes: gatherDotsBytesAVX512,
 	Copy: copyMatrixAVX512, Transpose: transposeAVX512, Compress: compressAVX512,
 	Interleave: interleaveAVX512, Prefetch: prefetch,
 	Unary: [...]func(dst, x []float32){
@@ -28,7 +29,8 @@ var avx512 = Set{
 		reluGradAVX512, sigmoidGradAVX512, tanhGradAVX512,
 	},
 	Softplus: softplusAVX512, Affine: affineAVX512, Dropout: dropoutAVX512, Finite: finiteAVX512,
-	Softmax: softmaxAVX512, Pool: poolAVX512, Unpool: unpoolAVX512, Sample: sampleAVX512, Transform: transformAVX512,
+	AddScaled: addScaledAVX512,
+	Softmax:   softmaxAVX512, Pool: poolAVX512, Unpool: unpoolAVX512, Sample: sampleAVX512, Transform: transformAVX512,
 	Update:      [...]func(State, []float32, Step){sgdAVX512, momentumAVX512, adamAVX512, adamAVX512},
 	Spin:        spinAVX512,
 	SparseBands: sparseBandsAVX512, CompressBands: compressBandsAVX512,
@@ -37,8 +39,9 @@ var avx512 = Set{
 var avx2 = Set{
 	Name: "avx2", Lanes: 8, Panel: 16,
 	Dense: denseAVX2, Pooled: pooledAVX2, Sparse: sparseAVX2, Dots: dotsAVX2,
-	GatherFloats: gatherFloatsAVX2, GatherBytes: gatherBytesAVX2,
+	Shuffle: shuffleAVX2, GatherFloats: gatherFloatsAVX2, GatherBytes: gatherBytesAVX2,
 	AddFourRows: addFourRowsAVX2, Rescale: rescaleAVX2, Standardise: standardiseAVX2, Halves: halvesAVX2,
+	GatherDotsFloats: gatherDotsFloatsAVX2, GatherDotsBytes: gatherDotsBytesAVX2,
 	Copy: copyMatrixAVX2, Transpose: transposeAVX2, Compress: compressAVX2,
 	Interleave: interleaveAVX2, Prefetch: prefetch,
 	Unary: [...]func(dst, x []float32){
@@ -49,7 +52,8 @@ var avx2 = Set{
 		reluGradAVX2, sigmoidGradAVX2, tanhGradAVX2,
 	},
 	Softplus: softplusAVX2, Affine: affineAVX2, Dropout: dropoutAVX2, Finite: finiteAVX2,
-	Softmax: softmaxAVX2, Pool: poolAVX2, Unpool: unpoolAVX2, Sample: sampleAVX2, Transform: transformAVX2,
+	AddScaled: addScaledAVX2,
+	Softmax:   softmaxAVX2, Pool: poolAVX2, Unpool: unpoolAVX2, Sample: sampleAVX2, Transform: transformAVX2,
 	Update:      [...]func(State, []float32, Step){sgdAVX2, momentumAVX2, adamAVX2, adamAVX2},
 	Spin:        spinAVX2,
 	SparseBands: sparseBandsAVX2, CompressBands: compressBandsAVX2,

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kiln/kiln/device"
+	"github.com/kiln/kiln/device/random"
 )
 
 // trial draws operands. Two trials with one seed draw the same, and all that they drew is compared
@@ -128,6 +129,13 @@ var trials = map[string]func(k *Set, r *trial){
 		k.GatherFloats(r.matrix(rows, cols), data.Data, s)
 		k.GatherBytes(r.matrix(rows, cols), device.Bytes(data.Data), s)
 	},
+	"gather with dots": func(k *Set, r *trial) {
+		rows, cols, depth := r.size(14), r.size(14), 15+r.size(60)
+		data := r.matrix(7, depth)
+		s := Selection{r.ints(cols, 7), r.ints(cols, 7), data.Stride, depth, 0.004, -0.5}
+		k.GatherDotsFloats(r.matrix(rows, cols), r.matrix(rows, depth), r.matrix(cols, depth), rows, data.Data, s)
+		k.GatherDotsBytes(r.matrix(rows, cols), r.matrix(rows, depth), r.matrix(cols, depth), rows, device.Bytes(data.Data), s)
+	},
 	"copy and transpose": func(k *Set, r *trial) {
 		rows, cols := r.size(50), r.size(50)
 		k.Copy(r.matrix(rows, cols), r.matrix(rows, cols), rows, cols)
@@ -152,11 +160,12 @@ var trials = map[string]func(k *Set, r *trial){
 			f(r.floats(n), r.coarse(n), r.coarse(n))
 		}
 		k.Affine(r.floats(n), r.floats(n), 0.3, -2)
+		k.AddScaled(r.floats(n), r.floats(n), 0.3)
 		k.Dropout(r.floats(n), r.floats(n), Drop{r.Uint64(), r.Uint32(), r.Uint32(), 1.5})
 	},
 	"softmax": func(k *Set, r *trial) {
 		classes, n := r.size(20), r.size(40)
-		k.Softmax(r.matrix(classes, n), classes, Columns{r.floats(n), r.floats(n), r.floats(n), 0.1})
+		k.Softmax(r.matrix(classes, n), classes, Columns{r.floats(n), r.coarse(n), 0.9, float32(r.IntN(2)) / 10, r.floats(n), r.floats(n), r.floats(n)})
 	},
 	"pool and unpool": func(k *Set, r *trial) {
 		w, x := r.windows()
@@ -176,7 +185,11 @@ var trials = map[string]func(k *Set, r *trial){
 				affine(s.Rate, s.Rate, 0, 0.3)
 				affine(s.Decay, s.Decay, 0, 0.2)
 			}
-			f(s, r.floats(n), Step{0.1, 0.9, 0.8, 0.1, 0.2, 0.01, 0.5, 0.25})
+			decays := r.IntN(2) == 0
+			if !decays {
+				clear(s.Decay)
+			}
+			f(s, r.floats(n), Step{0.1, 0.9, 0.8, decays, 0.1, 0.2, 0.01, 0.5, 0.25})
 		}
 	},
 }
@@ -204,6 +217,21 @@ func TestAssemblyEqualsGo(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+func TestShuffleEqualsGo(t *testing.T) {
+	r := trial{Rand: rand.New(rand.NewPCG(1, 0))}
+	for range 3000 {
+		n := r.size(1<<r.size(31) - 1)
+		f, count := random.NewFeistel(random.Key(r.Uint64()), uint32(n)), r.size(min(n, 128))
+		first, want := uint32(r.IntN(n-count+1)), make([]int32, count+1)
+		f.Fill(want[:count], first)
+		for _, set := range assembly() {
+			got := make([]int32, count+1)
+			set.Shuffle(f, got[:count], first)
+			require.Equal(t, want, got, "%s, %+v", set.Name, f)
 		}
 	}
 }

@@ -20,6 +20,7 @@ const SameLen = 64
 type Step struct {
 	Factor       float32 // times Rate is the length of the step
 	Beta1, Beta2 float32
+	Decays       bool // false promises that every Decay is 0
 
 	// Only Adam uses the rest.
 	Gain1, Gain2 float32 // 1 − β

@@ -44,11 +44,11 @@ type member struct {
 	// replaced, until that task is reported.
 	run    atomic.Uint64 // the tasks left: the first in the upper half, the end in the lower
 	job    Task
-	width  int // the number of threads that it may take tasks from, its own included
-	_      [cacheLines]byte
-	asleep atomic.Bool
+	width  int                     // the number of threads that it may take tasks from, its own included
+	_      [2*cacheLines - 24]byte // a whole number of lines, so that those three never straddle two
 	bell   chan struct{}
-	_      [cacheLines]byte
+	asleep atomic.Bool
+	_      [2*cacheLines - 12]byte
 }
 
 // New returns a team of a number of threads, the caller's included. Helpers start when first needed.

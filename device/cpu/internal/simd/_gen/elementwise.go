@@ -31,6 +31,10 @@ func (v isa) elementwise() {
 		scale, shift := v.splat(arg("scale")), v.splat(arg("shift"))
 		v.mapping(func(x ...vec) vec { return v.fma(x[0], scale, shift) }, "x")
 	})
+	v.kernel("addScaled", "func(dst, x []float32, scale float32)", func() {
+		scale := v.splat(arg("scale"))
+		v.mapping(func(x ...vec) vec { return v.fma(x[0], scale, x[1]) }, "x", "dst")
+	})
 	v.kernel("dropout", "func(dst, x []float32, d Drop)", v.dropout)
 	v.kernel("finite", "func(x []float32) bool", v.finite)
 }

@@ -5,41 +5,72 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 )
 
-func (v isa) gathers() {
-	v.kernel("gatherFloats", "func(dst Matrix, data []float32, s Selection)", func() {
-		v.gather(float, func(src Mem) vec { return v.load(src, nil) }, v.splat)
-	})
-	v.kernel("gatherBytes", "func(dst Matrix, data []byte, s Selection)", func() {
-		v.gather(1, func(src Mem) vec { return v.op1(VCVTDQ2PS, v.op1(VPMOVZXBD, src)) }, func(src Mem) vec {
-			b := GP64()
-			MOVBQZX(src, b)
-			return v.op1(VCVTDQ2PS, v.integer(b))
-		})
-	})
+// element is a type that data sets are held in.
+type element struct {
+	name, goType string
+	size         uint8
+	many, one    func(src Mem) vec // read a vector of them, or one alone
 }
 
-// gather is given the size of an element, and how to read a vector of them and one alone. AVX2 cannot
-// mask bytes, so the end of a row goes one by one.
-func (v isa) gather(size uint8, many, one func(src Mem) vec) {
+func (v isa) gathers() {
+	floats := element{"Floats", "float32", float, func(src Mem) vec { return v.load(src, nil) }, v.splat}
+	bytes := element{"Bytes", "byte", 1, func(src Mem) vec { return v.op1(VCVTDQ2PS, v.op1(VPMOVZXBD, src)) }, func(src Mem) vec {
+		b := GP64()
+		MOVBQZX(src, b)
+		return v.op1(VCVTDQ2PS, v.integer(b))
+	}}
+	for _, e := range []element{floats, bytes} {
+		data := "data []" + e.goType + ", s Selection"
+		v.kernel("gather"+e.name, "func(dst Matrix, "+data+")", func() { v.gather(e) })
+		v.kernel("gatherDots"+e.name, "func(out, a, b Matrix, rows int, "+data+")", func() { v.gatherDots(e) })
+	}
+}
+
+// row is the address of row i of one of the Selection's lists.
+func (e element) row(list string, i gp) gp {
+	p := get(base("data"))
+	LEAQ(e.at(p, times(get32(at(get(base(list)), i)), arg("s.Stride"))), p)
+	return p
+}
+
+func (e element) at(row, col gp) Mem { return Mem{Base: row, Index: col, Scale: e.size} }
+
+// gather takes a cache line at a time. AVX2 cannot mask bytes, so the end of a row goes one by one.
+func (v isa) gather(e element) {
 	scale, shift, cols := v.splat(arg("s.Scale")), v.splat(arg("s.Shift")), get(arg("s.Cols"))
 	count(length("s.Rows"), func(i gp) {
 		j := number(0)
-		element := func(list string) Mem {
-			p := get(base("data"))
-			LEAQ(Mem{Base: p, Index: times(get32(at(get(base(list)), i)), arg("s.Stride")), Scale: size}, p)
-			return Mem{Base: p, Index: j, Scale: size}
-		}
-		dst, src, soon := corner("dst", i, nil), element("s.Rows"), element("s.Soon")
-		perLine := cacheLine / int(size)
+		dst, src, soon := corner("dst", i, nil), e.at(e.row("s.Rows", i), j), e.at(e.row("s.Soon", i), j)
+		perLine := cacheLine / int(e.size)
 		strides(j, cols, perLine, func() {
 			PREFETCHT1(soon)
-			for e := 0; e < perLine; e += v.lanes {
-				v.store(v.fma(many(src.Offset(e*int(size))), scale, shift), at(dst, j).Offset(e*float), nil)
+			for n := 0; n < perLine; n += v.lanes {
+				v.store(v.fma(e.many(src.Offset(n*int(e.size))), scale, shift), at(dst, j).Offset(n*float), nil)
 			}
 		})
 		PREFETCHT1(soon)
-		strides(j, cols, v.lanes, func() { v.store(v.fma(many(src), scale, shift), at(dst, j), nil) })
-		strides(j, cols, 1, func() { VMOVSS(v.fma(one(src), scale, shift).AsX(), at(dst, j)) })
+		strides(j, cols, v.lanes, func() { v.store(v.fma(e.many(src), scale, shift), at(dst, j), nil) })
+		strides(j, cols, 1, func() { VMOVSS(v.fma(e.one(src), scale, shift).AsX(), at(dst, j)) })
 		PREFETCHT1(soon.Offset(-1))
+	})
+}
+
+// gatherDots converts each few rows in the first tile that needs them. Their last whole vector goes
+// ahead, which leaves nothing to convert under a mask.
+func (v isa) gatherDots(e element) {
+	scale, shift := v.splat(arg("s.Scale")), v.splat(arg("s.Shift"))
+	v.dotsOf(length("s.Rows"), arg("s.Cols"), func(i, dst gp) func(k gp) vec {
+		src, soon := spill(e.row("s.Rows", i)), spill(e.row("s.Soon", i))
+		convert := func(k gp) vec {
+			x := v.fma(e.many(e.at(get(src), k)), scale, shift)
+			v.store(x, at(dst, k), nil)
+			return x
+		}
+		convert(minus(arg("s.Cols"), I8(v.lanes)))
+		PREFETCHT1(e.at(get(soon), get(arg("s.Cols"))).Offset(-1))
+		return func(k gp) vec {
+			PREFETCHT1(e.at(get(soon), k))
+			return convert(k)
+		}
 	})
 }

@@ -218,6 +218,17 @@ func (v isa) compareIntegers(a vec, instruction func(...Op), b vec) mask {
 	return m
 }
 
+// lanesOf has a bit for each selected lane.
+func (v isa) lanesOf(m mask) gp {
+	r := GP64()
+	if v == avx512 {
+		KMOVW(m, r.As32())
+	} else {
+		VMOVMSKPS(m, r.As32())
+	}
+	return r
+}
+
 // when is x in the selected lanes, and 0 in the others.
 func (v isa) when(m mask, x vec) vec {
 	if v == avx2 {

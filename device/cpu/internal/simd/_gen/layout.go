@@ -11,7 +11,7 @@ func (v isa) layouts() {
 	v.kernel("copyMatrix", "func(dst, src Matrix, rows, cols int)", v.copyMatrix)
 	v.kernel("transpose", "func(dst, src Matrix, rows, cols int)", v.transpose)
 	v.kernel("compress", "func(dst Lists, src Matrix, cols int)", func() { v.compress(1) })
-	v.kernel("compressBands", "func(dst Lists, src Matrix, cols int)", func() { v.compress(v.band()) })
+	v.kernel("compressBands", "func(dst Lists, src Matrix, cols int)", func() { v.compress(band) })
 	v.kernel("interleave", "func(dst, x []float32, right, down int)", v.interleave)
 }
 
@@ -111,12 +111,12 @@ func advance(p gp, step Op) gp {
 }
 
 // compress makes bands of the rows as cover does.
-func (v isa) compress(band int) {
+func (v isa) compress(tallest int) {
 	zero, step, i := v.zero(), v.bits(uint32(v.lanes)), number(0)
-	for _, height := range heights(band) {
+	for _, height := range heights(tallest) {
 		strides(i, length("dst.Counts"), height, func() {
 			start := times(i, arg("dst.Stride"))
-			cols, n, index := pointer(base("dst.Cols"), start), number(0), v.iota()
+			cols, n, first := pointer(base("dst.Cols"), start), number(0), v.zero()
 			values := collect(height, func(int) gp { return pointer(base("dst.Values"), advance(start, arg("dst.Stride"))) })
 			src := collect(height, func(r int) gp { return corner("src", minus(i, I8(-r)), nil) })
 			v.sweep(arg("cols"), func(j gp, m mask) {
@@ -125,12 +125,12 @@ func (v isa) compress(band int) {
 				for _, other := range x[1:] {
 					either = op2(v, VORPS, either, other)
 				}
-				squeeze, kept := v.squeezer(v.compare(either, notEqual, zero))
+				order, kept := v.selected(v.compare(either, notEqual, zero))
 				for r := range x {
-					v.store(squeeze(x[r]), at(values[r], n), nil)
+					v.store(op2(v, VPERMPS, order, x[r]), at(values[r], n), nil)
 				}
-				v.store(squeeze(index), at(cols, n), nil)
-				VPADDD(step, index, index)
+				v.store(op2(v, VPADDD, order, first), at(cols, n), nil)
+				VPADDD(step, first, first)
 				ADDQ(kept, n)
 			})
 			MOVL(n.As32(), at(get(base("dst.Counts")), i))
@@ -138,16 +138,12 @@ func (v isa) compress(band int) {
 	}
 }
 
-// squeezer gives a function that moves the selected lanes to the front, and the number of them.
-func (v isa) squeezer(m mask) (squeeze func(vec) vec, kept gp) {
-	kept = GP64()
+// selected lists the numbers of the selected lanes, and counts them.
+func (v isa) selected(m mask) (order vec, count gp) {
+	count = v.lanesOf(m)
 	if v == avx512 {
-		KMOVW(m, kept.As32())
-		squeeze = func(x vec) vec {
-			r := v.clone(x) // merging into a copy, since the zeroing form waits on its destination on some processors
-			VCOMPRESSPS(x, m, r)
-			return r
-		}
+		order = v.iota() // merging into this, since the zeroing form waits on its destination on some processors
+		VCOMPRESSPS(order, m, order)
 	} else {
 		// For each mask, a word of four-bit lane numbers.
 		orders := table("orders", collect(256, func(set int) (order uint32) {
@@ -158,12 +154,11 @@ func (v isa) squeezer(m mask) (squeeze func(vec) vec, kept gp) {
 		})...)
 		p := GP64()
 		LEAQ(orders, p)
-		VMOVMSKPS(m, kept.As32())
-		order := op2(v, VPSRLVD, v.splat(at(p, kept)), v.indexes("nibbles", func(lane int) int { return 4 * lane }))
-		squeeze = func(x vec) vec { return op2(v, VPERMPS, order, x) }
+		order = op2(v, VPSRLVD, v.splat(at(p, count)), v.indexes("nibbles", func(lane int) int { return 4 * lane }))
+		order = op2(v, VANDPS, order, v.bits(15))
 	}
-	POPCNTL(kept.As32(), kept.As32())
-	return squeeze, kept
+	POPCNTL(count.As32(), count.As32())
+	return order, count
 }
 
 func (v isa) interleave() {

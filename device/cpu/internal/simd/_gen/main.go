@@ -20,6 +20,7 @@ func main() {
 	for _, v := range []isa{avx512, avx2} {
 		v.products()
 		v.layouts()
+		v.shuffle()
 		v.gathers()
 		v.scaling()
 		v.elementwise()

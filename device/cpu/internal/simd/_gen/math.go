@@ -93,11 +93,3 @@ func (v isa) log(x vec) vec {
 func (v isa) softplus(x vec) vec {
 	return v.add(v.atLeast(x, v.zero()), v.log1p(v.exp(v.sub(v.zero(), v.abs(x)))))
 }
-
-// mix is the 32-bit finalizer of package random.
-func (v isa) mix(x vec) vec {
-	fold := func(x vec, shift int) vec { return v.xor(x, op2(v, VPSRLD, x, U8(shift))) }
-	x = op2(v, VPMULLD, fold(x, 16), v.bits(0x85ebca6b))
-	x = op2(v, VPMULLD, fold(x, 13), v.bits(0xc2b2ae35))
-	return fold(x, 16)
-}

@@ -14,7 +14,7 @@ type tile struct{ rows, vectors int }
 type tiles struct{ dense, pooled, sparse, banded []tile }
 
 // band is the number of rows that share a list in sparseBands.
-func (v isa) band() int { return map[isa]int{avx512: 3, avx2: 2}[v] }
+const band = 2
 
 // heights lists those of the tiles that cover any number of rows, given the tallest.
 func heights(tallest int) []int {
@@ -30,14 +30,14 @@ func (v isa) tiles() tiles {
 			dense:  []tile{{6, 4}, {8, 3}, {8, 2}, {8, 1}},
 			pooled: []tile{{8, 2}, {8, 1}},
 			sparse: high(1, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1),
-			banded: high(v.band(), 8, 6, 4, 2, 1),
+			banded: high(band, 10, 8, 6, 4, 2, 1),
 		}
 	}
 	return tiles{
 		dense:  []tile{{6, 2}, {8, 1}},
 		pooled: []tile{{4, 2}, {8, 1}},
 		sparse: high(1, 12, 10, 8, 6, 4, 3, 2, 1),
-		banded: high(v.band(), 6, 4, 2, 1),
+		banded: high(band, 6, 4, 2, 1),
 	}
 }
 

@@ -19,19 +19,34 @@ func (v isa) softmax() {
 			}
 			column := func(name string) Mem { return at(get(base(name)), j) }
 
-			largest, sum := v.load(column("z.Data"), m), v.zero()
+			// eachTarget is eachClass with each column's choice between two values.
+			eachTarget := func(on, off vec, body func(z Mem, target vec)) {
+				left := v.load(column("c.Class"), m)
+				eachClass(func(z Mem) {
+					body(z, v.replace(v.clone(off), v.compare(left, equal, v.zero()), on))
+					VSUBPS(v.constant(1), left, left)
+				})
+			}
+
+			largest, sum, expected := v.load(column("z.Data"), m), v.zero(), v.zero()
+			on, off := v.splat(arg("c.On")), v.splat(arg("c.Off"))
 			eachClass(func(z Mem) { VMAXPS(v.operand(z, m), largest, largest) })
-			eachClass(func(z Mem) {
+			eachTarget(on, off, func(z Mem, target vec) {
 				x, floor := v.sub(v.load(z, m), largest), v.constant(faintest)
+				accumulate(expected, target, v.when(v.compare(target, notEqual, v.zero()), x))
 				e := v.when(v.compare(x, notLess, floor), v.boundedExp(v.atLeast(x, floor)))
 				VADDPS(e, sum, sum)
 				v.store(e, z, m)
 			})
 			scale := v.load(column("c.Scale"), m)
-			gain, shift := v.div(scale, sum), v.mul(scale, v.sub(v.zero(), v.splat(arg("c.Offset"))))
-			eachClass(func(z Mem) { v.store(v.fma(v.load(z, m), gain, shift), z, m) })
+			gain, negative := v.div(scale, sum), v.sub(v.zero(), scale)
+			eachTarget(v.mul(on, negative), v.mul(off, negative), func(z Mem, shift vec) {
+				v.store(v.fma(v.load(z, m), gain, shift), z, m)
+			})
+			logSum := v.log(sum)
 			v.store(largest, column("c.Largest"), m)
-			v.store(v.log(sum), column("c.LogSum"), m)
+			v.store(logSum, column("c.LogSum"), m)
+			v.store(v.sub(logSum, expected), column("c.Loss"), m)
 		})
 	})
 }

@@ -28,14 +28,24 @@ func (w *weights) decay() vec {
 	return op2(w.isa, VMULPS, w.load(w.at("s.Weights"), w.m), w.operand(w.at("s.Decay"), w.m))
 }
 
-// invariant gives a value that a loop needs. It is kept in a register where there are enough of them.
+// invariant gives a value that a loop needs. It is kept in a register where there are enough of them, and
+// elsewhere loaded once for each phase.
 func (v isa) invariant(load func() vec) func() vec {
-	if v == avx2 {
-		return load
+	if v == avx512 {
+		x := load()
+		return func() vec { return x }
 	}
-	x := load()
-	return func() vec { return x }
+	var x vec
+	loaded := -1
+	return func() vec {
+		if loaded != phasesBegun {
+			x, loaded = load(), phasesBegun
+		}
+		return x
+	}
 }
+
+var phasesBegun int
 
 func (v isa) step(name string) func() vec {
 	return v.invariant(func() vec { return v.splat(arg("step." + name)) })
@@ -61,29 +71,36 @@ func (v isa) updates() {
 	const signature = "func(s State, grad []float32, step Step)"
 	v.kernel("sgd", signature, func() {
 		factor := v.step("Factor")
-		v.update(1, func(w *weights) { w.move = v.mul(v.add(w.move, w.decay()), factor()) })
+		v.update(func(w *weights) { w.move = v.mul(v.add(w.move, w.decay()), factor()) })
 	})
 	v.kernel("momentum", signature, func() {
 		factor, first := v.step("Factor"), v.averager("s.First", "Beta1", true)
-		v.update(1, func(w *weights) { w.move = v.mul(first(w, v.add(w.move, w.decay())), factor()) })
+		v.update(func(w *weights) { w.move = v.mul(first(w, v.add(w.move, w.decay())), factor()) })
 	})
 	v.kernel("adam", signature, func() {
 		first, second := v.averager("s.First", "Beta1", true), v.averager("s.Second", "Beta2", false)
 		factor, gain1, gain2, epsilon := v.step("Factor"), v.step("Gain1"), v.step("Gain2"), v.step("Epsilon")
-		coupled, decoupled := v.step("Coupled"), v.step("Decoupled")
-		v.update(v.lanes/4,
-			func(w *weights) { accumulate(w.move, coupled(), w.decay()) },
+		rule := []phase{
 			func(w *weights) { w.other = second(w, v.mul(v.mul(gain2(), w.move), w.move)) },
 			func(w *weights) { w.other, w.move = v.op1(VSQRTPS, w.other), first(w, v.mul(gain1(), w.move)) },
 			func(w *weights) { w.move = v.div(v.mul(w.move, factor()), v.add(w.other, epsilon())) },
-			func(w *weights) { accumulate(w.move, decoupled(), w.decay()) },
-		)
+		}
+		done := label("done")
+		CMPB(arg("step.Decays"), I8(0))
+		unless(JNE, func() {
+			v.update(rule...)
+			JMP(done)
+		})
+		decay := func(share func() vec) phase { return func(w *weights) { accumulate(w.move, share(), w.decay()) } }
+		v.update(append(append([]phase{decay(v.step("Coupled"))}, rule...), decay(v.step("Decoupled")))...)
+		place(done)
 	})
 }
 
 // update emits a rule. It takes several vectors abreast through each phase, since a processor cannot
 // look far enough ahead to overlap such long chains by itself.
-func (v isa) update(abreast int, phases ...phase) {
+func (v isa) update(phases ...phase) {
+	abreast := min(len(phases), 2) * min(len(phases), 2)
 	slices := map[string]gp{}
 	for _, name := range []string{"grad", "s.Weights", "s.First", "s.Second", "s.Rate", "s.Decay"} {
 		slices[name] = get(base(name))
@@ -102,6 +119,7 @@ func (v isa) update(abreast int, phases ...phase) {
 			return w
 		})
 		for _, phase := range phases {
+			phasesBegun++
 			for _, w := range all {
 				phase(w)
 			}
