@@ -85,7 +85,8 @@ func (t *Table) describe(file footer) error {
 	first := slices.IndexFunc(file.RowGroups(), func(g parquet.RowGroup) bool { return g.NumRows() > 0 })
 	seen := map[string]int{}
 	for _, l := range leaves(file.Root(), "") {
-		if l.Kind == List {
+		switch l.Kind {
+		case List:
 			start := make([]float64, 256)
 			length, err := newCursor(file, first, l.column, false).list(start)
 			if err != nil {
@@ -97,7 +98,7 @@ func (t *Table) describe(file footer) error {
 			if !toBytes(make([]byte, len(start)), start) {
 				l.Told = NotBytes
 			}
-		} else if l.Kind == Cells {
+		case Cells:
 			l.Told = told(file, l.column)
 		}
 		l.Classes = hugging.Info.Features[l.Name].Names
