@@ -116,7 +116,8 @@ def measure(path: Path, rows: int, rounds: int) -> tuple[list[str], bool]:
     step("write", path, rows)
     ours, theirs = [], []
     for _ in range(rounds):
-        ours.append(kiln.execute(READER, path).last)
+        # Twice, like the peer: in a virtual machine, memory that has lain free is several times slower to touch.
+        ours += [kiln.execute(READER, path).last for _ in range(2)]
         theirs.append(float(step("read", path)))
     peak, limit = peak_bytes(path), 2 * ours[0]["bytes"] + 100e6
     best = min(figures["seconds"] for figures in ours)
