@@ -75,6 +75,7 @@ func (e DivergedError) Error() string {
 //
 // If the context ends first, Fit saves a checkpoint if asked for one, and returns the context's cause.
 func Fit(ctx context.Context, splits data.Splits, recipe Recipe, options Options) (*Result, error) {
+	recipe.Refit = recipe.Refit && recipe.Init == nil
 	recipe, err := recipe.Resolve(splits)
 	if err != nil {
 		return nil, err
@@ -114,7 +115,10 @@ func fit(ctx context.Context, splits data.Splits, recipe Recipe, options Options
 		return nil, err
 	}
 	t.close()
-	return result, j.assess(ctx, result, splits)
+	if err := j.assess(ctx, result, splits); err != nil {
+		return result, err
+	}
+	return result, result.refit(ctx, splits, options)
 }
 
 // assess evaluates a finished model in detail. It is past interrupting, since the model would be lost.

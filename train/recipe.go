@@ -50,6 +50,11 @@ type Recipe struct {
 	Seed    *uint64 `json:"seed"`     // 1 unless set
 	InOrder bool    `json:"in_order"` // take rows in order, wrapping round, with no shuffle
 
+	// Refit lets [Fit] train a linear model on a small set a second time, on the validation rows too, if they
+	// are the default tenth. The result has the second model, and the validation figures of the first, which
+	// never saw those rows. It is cleared where it does not apply, with Init, and in a sweep.
+	Refit bool `json:"refit,omitzero"`
+
 	// Init, if set, gives the first weights: see [model.LoadStart]. A Kiln model also gives its layers,
 	// and the data must have its encoding and classes.
 	Init *model.Model `json:"-"`

@@ -39,6 +39,7 @@ func (r Recipe) Resolve(splits data.Splits) (Recipe, error) {
 		}
 		r.Steps, r.Epochs = max(int(steps), 1), 0
 	}
+	r.Refit = r.refits(splits)
 	return r, r.checkAgainst(splits)
 }
 
@@ -103,10 +104,10 @@ func (r Recipe) suited(preset Recipe, splits data.Splits) Recipe {
 	case r.Rate != 0: // the caller is steering
 		return r
 	case r.linear():
-		// The loss is convex, so aim at its minimum, under the penalty ½‖w‖² on the summed loss.
+		// The loss is convex, so aim at its minimum.
 		r = r.or(Recipe{Optimizer: Adam, Schedule: Cosine})
 		if r.Optimizer != AdamW {
-			r = r.or(Recipe{WeightDecay: new(rounded(1 / rows))})
+			r = r.or(Recipe{WeightDecay: new(r.suitedDecay(preset, splits.Train))})
 		}
 		return r.or(Recipe{Rate: r.usualRate(splits.Train)})
 	case preset.Schedule != "": // such a preset has its own guards against overfitting, and gains most at its end
@@ -115,6 +116,16 @@ func (r Recipe) suited(preset Recipe, splits data.Splits) Recipe {
 		r = r.or(Recipe{Patience: new(max(5, r.Steps*r.Batch/splits.Train.Len()/4))})
 	}
 	return r.or(Recipe{Schedule: Cosine})
+}
+
+// suitedDecay stands for the usual penalty of a linear model, ½‖w‖² on the summed loss. It is a little less,
+// since it holds the biases back too.
+func (r Recipe) suitedDecay(preset Recipe, train *data.Dataset) float64 {
+	decay := 0.7 / float64(train.Len())
+	if len(train.Classes) == 2 && cmp.Or(r.Loss, preset.Loss) != Sigmoid { // w is shared between two outputs, which halves its penalty
+		decay *= 2
+	}
+	return rounded(decay)
 }
 
 // suitedBatch is smaller than the preset's for a very small set, and larger for a very large one.

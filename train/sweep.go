@@ -45,6 +45,7 @@ type SweepResult struct {
 // A sweep that is cut short returns its error along with the models that had finished, if any had.
 func Sweep(ctx context.Context, splits data.Splits, base Recipe, axes []Axis, options Options) (*SweepResult, error) {
 	s := &sweep{splits: splits, options: options}
+	base.Refit = false
 	if err := s.expand(base, axes); err != nil {
 		return nil, err
 	}

@@ -51,5 +51,8 @@ func doneEvent(r *train.Result, splits data.Splits, path string) event {
 	if r.History.Kept != r.History.Steps {
 		e = append(e, "best_step", r.History.Kept)
 	}
+	if r.History.RefitRows > 0 {
+		e = append(e, "refit_rows", r.History.RefitRows)
+	}
 	return append(e, "train_rows", splits.Train.Len(), "validation_rows", splits.Validation.Len(), "model", path)
 }

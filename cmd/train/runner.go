@@ -226,6 +226,9 @@ func (r *runner) summarise(result *train.Result, reported bool) {
 	if h.Kept != h.Steps {
 		r.printf(", and kept the weights of step %s, which had the lowest validation loss", count(h.Kept))
 	}
+	if h.RefitRows > 0 {
+		r.printf(", twice: without the validation rows to measure on them, then on all %s rows for the saved model", count(h.RefitRows))
+	}
 	r.printf(".\n")
 	for i, e := range []*model.Evaluation{result.Validation, result.Test} {
 		if e != nil {

@@ -30,6 +30,7 @@ leave unset is chosen to suit it, and printed.`,
 			if err := r.prepare(command, wanted); err != nil {
 				return err
 			}
+			wanted.Refit = wanted.Rate == 0 && wanted.Steps == 0 && wanted.Epochs == 0 // what is set is obeyed exactly
 			result, err := train.Fit(command.Context(), r.splits, wanted, r.options(0))
 			return r.finish(result, nil, err)
 		},

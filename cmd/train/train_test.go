@@ -108,6 +108,11 @@ func TestATableFromTrainingToAnswers(t *testing.T) {
 	done := s.last("--data t.csv --out run")
 	assert.NotContains(t, done, "test_accuracy")
 	assert.Equal(t, 1.0, done["validation_accuracy"])
+	assert.Equal(t, 90.0, done["refit_rows"])
+	assert.Contains(t, s.ok("--data t.csv").stdout, "then on all 90 rows")
+	for _, flag := range []string{"--validation 0.1", "--steps 10", "--lr 0.1", "--init run"} {
+		assert.NotContains(t, s.last("--data t.csv "+flag), "refit_rows", flag)
+	}
 	assert.NotContains(t, s.read("run/report.html"), "<b>iris")
 	s.fails("eval run", 2, "--data")
 	assert.Equal(t, 1.0, s.last("eval run --data t.csv")["accuracy"])

@@ -37,6 +37,8 @@ type Splits struct {
 	Name string
 	// Photos is set when the rows came from image files.
 	Photos bool
+	// DefaultValidation is set when the validation rows are the tenth that was drawn unasked.
+	DefaultValidation bool
 }
 
 // Len is the number of rows, and 0 for a nil data set.

@@ -48,7 +48,7 @@ func Prepare(rows, test *Dataset, holdout Holdout) (Splits, error) {
 			part.Encoding = encoding
 		}
 	}
-	return Splits{Train: train, Validation: validation, Test: test}, nil
+	return Splits{Train: train, Validation: validation, Test: test, DefaultValidation: holdout == Holdout{}}, nil
 }
 
 // Split reorders the rows in place so that the validation rows come last, and returns both parts.
@@ -130,7 +130,9 @@ func (d *Dataset) splitPlaces(counts []int, held int) []int32 {
 	ranks, next := make([]int32, 0, d.Len()), make([]int, len(counts)) // of each class's rows, drawn at random
 	for class, n := range counts {
 		next[class], ranks = len(ranks), ranks[:len(ranks)+n]
-		inPieces(n, 16, func(_, from, to int) { random.Rows(ranks[next[class]:][from:to], int64(class)*int64(n)+int64(from), n, 0) })
+		inPieces(n, 16, func(_, from, to int) {
+			random.Rows(ranks[next[class]:][from:to], int64(class)*int64(n)+int64(from), n, 0)
+		})
 	}
 	places, quotas := make([]int32, d.Len()), share(held, counts)
 	kept, aside := int32(0), int32(d.Len()-held)

@@ -9,6 +9,9 @@ type History struct {
 	Steps    int     // taken, which early stopping may make fewer than were planned
 	Kept     int     // the step whose weights the model has
 	Seconds  float64 // spent on the steps alone
+
+	// RefitRows, if not 0, counts the training and validation rows, on which the model was then trained afresh.
+	RefitRows int
 }
 
 // Setting is one of a run's settings, named as its flag is.
