@@ -186,11 +186,12 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 			_ = r.reserve(from, -size) // giving back can't fail
 		}
 	}()
-	if d.Labels, j.rows = make([]int32, count), d; j.encoding.Pixels {
+	if d.Labels = make([]int32, count); j.encoding.Pixels {
 		d.Pixels = pages.Make[byte](count * width)
 	} else {
 		d.Features = pages.Make[float32](count * width)
 	}
+	j.rows = d.Slice(0, count) // for another goroutine, so apart from the classes that are found below
 
 	classes, kept, swept := map[string]int32{}, 0, allocated()
 	var bad []string
