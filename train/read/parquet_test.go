@@ -16,7 +16,7 @@ import (
 
 type passenger struct {
 	ID    int64     `parquet:"PassengerId"`
-	Name  string    `parquet:"name"`
+	Name  string    `parquet:"name,delta"`
 	Age   *uint32   `parquet:"age,optional"`
 	Fare  int64     `parquet:"fare,decimal(2:10)"`
 	Port  *string   `parquet:"port,optional,dict"`

@@ -50,7 +50,7 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 	}
 
 	var rows []int
-	seen := int64(0)
+	seen, labelled := int64(0), false
 	for b, err := range inOrder(s.ctx, s.Batches(unused), (*table.Batch).Parse) {
 		if err != nil {
 			return nil, nil, err
@@ -72,12 +72,14 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 			}
 		}
 		s.progress("scanning "+s.Name, b.Done, b.Total)
-		seen += int64(b.Len)
+		seen, labelled = seen+int64(b.Len), labelled || len(rows) > 0
 		b.Release()
 		if err := check(seen); err != nil {
 			return nil, nil, err
 		}
 	}
-	s.Rows = seen
+	if s.Rows = seen; label >= 0 && !labelled {
+		return nil, nil, fmt.Errorf("%s has no labelled rows: column %q is empty", s, s.Fields[label].Name)
+	}
 	return profiles, sizes, nil
 }

@@ -168,6 +168,7 @@ func TestBrokenTablesNameThePlaceAndCause(t *testing.T) {
 		"t is empty":                              "\n\n",
 		"t has a header but no rows":              "a,label\n",
 		"t is cut off":                            gzipped(people)[:90],
+		`no labelled rows: column "label" is`:     "a,b,label\n1,2,\n3,4,\n",
 		"at least two classes":                    "a,label\n1,x\n2,x\n",
 		"has no column to learn from":             "id,label\n1,x\n2,y\n",
 		"separated by commas, semicolons or tabs": "1 2 a\n3 4 b\n5 6 b\n",

@@ -143,7 +143,7 @@ func (c *chunk) read(s *stored) error {
 		if err != nil {
 			return fmt.Errorf("a page can't be expanded: %w", err)
 		}
-		s.body = s.plain[:len(expanded)]
+		s.body = s.plain[:copy(s.plain, expanded)] // nothing moves, unless the codec took other memory
 	}
 	if s.Type == format.DataPage && c.column.MaxRepetitionLevel() > 0 {
 		s.repetitions = s.take(int(binary.LittleEndian.Uint32(s.take(4))))
@@ -162,14 +162,9 @@ func (s *stored) take(n int) (start []byte) {
 
 // decode has the library read the n values of the body.
 func (s *stored) decode(p *page, column *parquet.Column, n int) (err error) {
-	if s.encoding == format.DeltaBinaryPacked || s.encoding == format.DeltaLengthByteArray || s.encoding == format.DeltaByteArray {
-		header, count := bytes.NewReader(s.body), uint64(0)
-		for range 3 { // the block size, the miniblocks, and then the values
-			count, _ = binary.ReadUvarint(header)
-		}
-		if count > uint64(s.count) {
-			return errCount
-		}
+	lists := map[format.Encoding]int{format.DeltaBinaryPacked: 1, format.DeltaLengthByteArray: 1, format.DeltaByteArray: 2}
+	if !deltasFit(s.body, lists[s.encoding], s.count) {
+		return errCount
 	}
 	kind := column.Type()
 	values := kind.NewValues(s.body, nil)

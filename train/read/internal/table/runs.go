@@ -56,4 +56,31 @@ func allAre(level byte, n int, runs []byte) bool {
 	return size > 0 && header&1 == 0 && header>>1 >= uint64(n) && runs[size] == level
 }
 
+// deltasFit reports whether each of the first few delta-coded lists in a page has no more values than it may.
+func deltasFit(body []byte, lists, most int) bool {
+	next := func() int {
+		value, size := binary.Uvarint(body)
+		if size <= 0 {
+			panic(errCount)
+		}
+		body = body[size:]
+		return int(min(value, 1<<30))
+	}
+	for ; lists > 0; lists-- {
+		block, parts, count, _ := next(), next(), next(), next()
+		if count > most {
+			return false
+		}
+		for left := count - 1; left > 0 && lists > 1; { // to where the next list starts
+			next()
+			widths := first(body, parts)
+			body = body[parts:]
+			for i := 0; i < parts && left > 0; i, left = i+1, left-block/parts {
+				body = body[block/parts*int(widths[i])/8:]
+			}
+		}
+	}
+	return true
+}
+
 var everyLevel = counting[byte]()
