@@ -42,7 +42,11 @@ func (c *compiler) layer(net *chain.Net, i int) *layer {
 	if l.active = l.out; l.Dropout != nil {
 		l.active, l.drop = like(l.out), c.dropper(*l.Dropout)
 	}
-	if net.Training != nil {
+	switch {
+	case net.Training == nil:
+	case i == len(net.Layers)-1:
+		l.grad = l.out // nothing needs the logits once they are scored
+	default:
 		if l.grad = like(l.out); l.Pool > 1 {
 			l.choices = make([]int32, l.batch*l.width)
 		}

@@ -10,7 +10,7 @@ import (
 // Make is make([]T, n). The memory of a large slice is not touched, so several cores can share that cost.
 func Make[T byte | float32](n int) []T {
 	size := n * int(unsafe.Sizeof(T(0)))
-	if size < 4<<20 {
+	if size < 2<<20 {
 		return make([]T, n)
 	}
 	// If any of the memory has been used before, make clears all of it, on small pages. A Builder clears none.

@@ -15145,14 +15145,21 @@ test28:
 	JMP  panel1
 
 skip2:
-	CMPQ AX, $+8
-	JL   skip35
-	MOVQ $+0, 16(SP)
-	JMP  test37
+	CMPQ         AX, $+9
+	JL           skip35
+	SUBQ         $+8, AX
+	MOVQ         $+8, CX
+	CMPQ         AX, CX
+	CMOVQGT      CX, AX
+	VMOVD        AX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, 16(SP)
+	JMP          test37
 
 loop36:
-	// 8 by 1 vectors
-	VXORPS Y0, Y0, Y0
+	// 6 by 2 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -15160,6 +15167,11 @@ loop36:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip39
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -15170,7 +15182,7 @@ loop36:
 	LEAQ   (AX)(CX*4), AX
 	MOVQ   t_Soon_Stride+128(FP), CX
 	SHLQ   $0x02, CX
-	MOVQ   $+8, DX
+	MOVQ   $+6, DX
 
 repeat40:
 	PREFETCHT1 (AX)
@@ -15196,34 +15208,33 @@ skip39:
 	LEAQ    (CX)(R8*4), R8
 	MOVLQSX 16(DX), R9
 	LEAQ    (CX)(R9*4), R9
-	MOVLQSX 20(DX), R10
-	LEAQ    (CX)(R10*4), R10
-	MOVLQSX 24(DX), R11
-	LEAQ    (CX)(R11*4), R11
-	MOVLQSX 28(DX), DX
+	MOVLQSX 20(DX), DX
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
 depth41:
-	MOVLQSX      (CX), R12
+	MOVLQSX      (CX), R10
 	ADDQ         $+4, CX
-	VMOVUPS      (AX), Y8
-	VBROADCASTSS (BX)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y0
-	VBROADCASTSS (SI)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y1
-	VBROADCASTSS (DI)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (R8)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y3
-	VBROADCASTSS (R9)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y4
-	VBROADCASTSS (R10)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y5
-	VBROADCASTSS (R11)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y6
-	VBROADCASTSS (DX)(R12*4), Y9
-	VFMADD231PS  Y8, Y9, Y7
+	VMOVUPS      (AX), Y13
+	VMASKMOVPS   32(AX), Y0, Y14
+	VBROADCASTSS (BX)(R10*4), Y15
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VBROADCASTSS (SI)(R10*4), Y15
+	VFMADD231PS  Y13, Y15, Y3
+	VFMADD231PS  Y14, Y15, Y4
+	VBROADCASTSS (DI)(R10*4), Y15
+	VFMADD231PS  Y13, Y15, Y5
+	VFMADD231PS  Y14, Y15, Y6
+	VBROADCASTSS (R8)(R10*4), Y15
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VBROADCASTSS (R9)(R10*4), Y15
+	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y14, Y15, Y10
+	VBROADCASTSS (DX)(R10*4), Y15
+	VFMADD231PS  Y13, Y15, Y11
+	VFMADD231PS  Y14, Y15, Y12
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth41
@@ -15232,44 +15243,57 @@ depth41:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMOVUPS      (CX), Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y8, Y1, Y1
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y8, Y3, Y3
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y8, Y5, Y5
-	VMULPS       Y8, Y6, Y6
-	VMULPS       Y8, Y7, Y7
+	VMOVUPS      (CX), Y13
+	VMULPS       Y13, Y1, Y1
+	VMULPS       Y13, Y3, Y3
+	VMULPS       Y13, Y5, Y5
+	VMULPS       Y13, Y7, Y7
+	VMULPS       Y13, Y9, Y9
+	VMULPS       Y13, Y11, Y11
+	VMASKMOVPS   32(CX), Y0, Y13
+	VMULPS       Y13, Y2, Y2
+	VMULPS       Y13, Y4, Y4
+	VMULPS       Y13, Y6, Y6
+	VMULPS       Y13, Y8, Y8
+	VMULPS       Y13, Y10, Y10
+	VMULPS       Y13, Y12, Y12
 
 skip42:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip43
-	MOVQ   t_Base_Data_base+32(FP), AX
-	MOVQ   16(SP), CX
-	IMULQ  t_Base_Stride+56(FP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   24(SP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   t_Base_Stride+56(FP), CX
-	VADDPS (AX), Y0, Y0
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y1, Y1
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y2, Y2
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y3, Y3
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y4, Y4
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y5, Y5
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y6, Y6
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y7, Y7
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip43
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VADDPS     (AX), Y1, Y1
+	VMASKMOVPS 32(AX), Y0, Y13
+	VADDPS     Y13, Y2, Y2
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y3, Y3
+	VMASKMOVPS 32(AX), Y0, Y13
+	VADDPS     Y13, Y4, Y4
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y5, Y5
+	VMASKMOVPS 32(AX), Y0, Y13
+	VADDPS     Y13, Y6, Y6
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y7, Y7
+	VMASKMOVPS 32(AX), Y0, Y13
+	VADDPS     Y13, Y8, Y8
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y9, Y9
+	VMASKMOVPS 32(AX), Y0, Y13
+	VADDPS     Y13, Y10, Y10
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y11, Y11
+	VMASKMOVPS 32(AX), Y0, Y13
+	VADDPS     Y13, Y12, Y12
 
 skip43:
-	VBROADCASTSS t_Floor+96(FP), Y8
+	VBROADCASTSS t_Floor+96(FP), Y13
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
 	IMULQ        t_Out_Stride+24(FP), CX
@@ -15277,44 +15301,54 @@ skip43:
 	MOVQ         24(SP), CX
 	LEAQ         (AX)(CX*4), AX
 	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y1, Y13, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y2, Y13, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y3, Y13, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y4, Y13, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y5, Y13, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y6, Y13, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y7, Y13, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y8, Y13, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y9, Y13, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y10, Y13, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+8, 16(SP)
+	VMAXPS       Y11, Y13, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y12, Y13, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
+	ADDQ         $+6, 16(SP)
 
 test37:
 	MOVQ 16(SP), AX
-	ADDQ $+8, AX
+	ADDQ $+6, AX
 	CMPQ AX, a_Rows_len+168(FP)
 	JLE  loop36
 	JMP  test45
 
 loop44:
-	// 4 by 1 vectors
-	VXORPS Y0, Y0, Y0
+	// 4 by 2 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip47
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -15354,15 +15388,20 @@ skip47:
 depth49:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
-	VMOVUPS      (AX), Y4
-	VBROADCASTSS (BX)(R8*4), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (SI)(R8*4), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (DI)(R8*4), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (DX)(R8*4), Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VMOVUPS      (AX), Y9
+	VMASKMOVPS   32(AX), Y0, Y10
+	VBROADCASTSS (BX)(R8*4), Y11
+	VFMADD231PS  Y9, Y11, Y1
+	VFMADD231PS  Y10, Y11, Y2
+	VBROADCASTSS (SI)(R8*4), Y11
+	VFMADD231PS  Y9, Y11, Y3
+	VFMADD231PS  Y10, Y11, Y4
+	VBROADCASTSS (DI)(R8*4), Y11
+	VFMADD231PS  Y9, Y11, Y5
+	VFMADD231PS  Y10, Y11, Y6
+	VBROADCASTSS (DX)(R8*4), Y11
+	VFMADD231PS  Y9, Y11, Y7
+	VFMADD231PS  Y10, Y11, Y8
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth49
@@ -15371,32 +15410,45 @@ depth49:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMOVUPS      (CX), Y4
-	VMULPS       Y4, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VMULPS       Y4, Y2, Y2
-	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (CX), Y9
+	VMULPS       Y9, Y1, Y1
+	VMULPS       Y9, Y3, Y3
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y9, Y7, Y7
+	VMASKMOVPS   32(CX), Y0, Y9
+	VMULPS       Y9, Y2, Y2
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y9, Y8, Y8
 
 skip50:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip51
-	MOVQ   t_Base_Data_base+32(FP), AX
-	MOVQ   16(SP), CX
-	IMULQ  t_Base_Stride+56(FP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   24(SP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   t_Base_Stride+56(FP), CX
-	VADDPS (AX), Y0, Y0
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y1, Y1
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y2, Y2
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y3, Y3
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip51
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VADDPS     (AX), Y1, Y1
+	VMASKMOVPS 32(AX), Y0, Y9
+	VADDPS     Y9, Y2, Y2
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y3, Y3
+	VMASKMOVPS 32(AX), Y0, Y9
+	VADDPS     Y9, Y4, Y4
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y5, Y5
+	VMASKMOVPS 32(AX), Y0, Y9
+	VADDPS     Y9, Y6, Y6
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y7, Y7
+	VMASKMOVPS 32(AX), Y0, Y9
+	VADDPS     Y9, Y8, Y8
 
 skip51:
-	VBROADCASTSS t_Floor+96(FP), Y4
+	VBROADCASTSS t_Floor+96(FP), Y9
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
 	IMULQ        t_Out_Stride+24(FP), CX
@@ -15404,17 +15456,25 @@ skip51:
 	MOVQ         24(SP), CX
 	LEAQ         (AX)(CX*4), AX
 	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y1, Y9, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y2, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y3, Y9, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y4, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y5, Y9, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y6, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y7, Y9, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y8, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	ADDQ         $+4, 16(SP)
 
 test45:
@@ -15425,9 +15485,11 @@ test45:
 	JMP  test53
 
 loop52:
-	// 2 by 1 vectors
-	VXORPS Y0, Y0, Y0
+	// 2 by 2 vectors
 	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip55
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -15463,11 +15525,14 @@ skip55:
 depth57:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
-	VMOVUPS      (AX), Y2
-	VBROADCASTSS (BX)(SI*4), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DX)(SI*4), Y3
-	VFMADD231PS  Y2, Y3, Y1
+	VMOVUPS      (AX), Y5
+	VMASKMOVPS   32(AX), Y0, Y6
+	VBROADCASTSS (BX)(SI*4), Y7
+	VFMADD231PS  Y5, Y7, Y1
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS (DX)(SI*4), Y7
+	VFMADD231PS  Y5, Y7, Y3
+	VFMADD231PS  Y6, Y7, Y4
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth57
@@ -15476,26 +15541,33 @@ depth57:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMOVUPS      (CX), Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (CX), Y5
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y5, Y3, Y3
+	VMASKMOVPS   32(CX), Y0, Y5
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y5, Y4, Y4
 
 skip58:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip59
-	MOVQ   t_Base_Data_base+32(FP), AX
-	MOVQ   16(SP), CX
-	IMULQ  t_Base_Stride+56(FP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   24(SP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   t_Base_Stride+56(FP), CX
-	VADDPS (AX), Y0, Y0
-	LEAQ   (AX)(CX*4), AX
-	VADDPS (AX), Y1, Y1
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip59
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VADDPS     (AX), Y1, Y1
+	VMASKMOVPS 32(AX), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	LEAQ       (AX)(CX*4), AX
+	VADDPS     (AX), Y3, Y3
+	VMASKMOVPS 32(AX), Y0, Y5
+	VADDPS     Y5, Y4, Y4
 
 skip59:
-	VBROADCASTSS t_Floor+96(FP), Y2
+	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
 	IMULQ        t_Out_Stride+24(FP), CX
@@ -15503,11 +15575,15 @@ skip59:
 	MOVQ         24(SP), CX
 	LEAQ         (AX)(CX*4), AX
 	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y1, Y5, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y2, Y5, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y3, Y5, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y4, Y5, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	ADDQ         $+2, 16(SP)
 
 test53:
@@ -15518,8 +15594,9 @@ test53:
 	JMP  test61
 
 loop60:
-	// 1 by 1 vectors
-	VXORPS Y0, Y0, Y0
+	// 1 by 2 vectors
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip63
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -15553,9 +15630,11 @@ skip63:
 depth65:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
-	VMOVUPS      (AX), Y1
-	VBROADCASTSS (DX)(BX*4), Y2
-	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      (AX), Y3
+	VMASKMOVPS   32(AX), Y0, Y4
+	VBROADCASTSS (DX)(BX*4), Y5
+	VFMADD231PS  Y3, Y5, Y1
+	VFMADD231PS  Y4, Y5, Y2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth65
@@ -15564,23 +15643,27 @@ depth65:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMOVUPS      (CX), Y1
-	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (CX), Y3
+	VMULPS       Y3, Y1, Y1
+	VMASKMOVPS   32(CX), Y0, Y3
+	VMULPS       Y3, Y2, Y2
 
 skip66:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip67
-	MOVQ   t_Base_Data_base+32(FP), AX
-	MOVQ   16(SP), CX
-	IMULQ  t_Base_Stride+56(FP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   24(SP), CX
-	LEAQ   (AX)(CX*4), AX
-	MOVQ   t_Base_Stride+56(FP), CX
-	VADDPS (AX), Y0, Y0
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip67
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VADDPS     (AX), Y1, Y1
+	VMASKMOVPS 32(AX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
 
 skip67:
-	VBROADCASTSS t_Floor+96(FP), Y1
+	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
 	IMULQ        t_Out_Stride+24(FP), CX
@@ -15588,33 +15671,28 @@ skip67:
 	MOVQ         24(SP), CX
 	LEAQ         (AX)(CX*4), AX
 	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (AX)
+	VMAXPS       Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, 32(AX)
 	ADDQ         $+1, 16(SP)
 
 test61:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
 	JL   loop60
-	ADDQ $+8, 24(SP)
+	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip35:
-	CMPQ         AX, $+1
-	JL           skip68
-	SUBQ         $+0, AX
-	MOVQ         $+8, CX
-	CMPQ         AX, CX
-	CMOVQGT      CX, AX
-	VMOVD        AX, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      iotaAVX2<>+0(SB), Y1
-	VPCMPGTD     Y1, Y0, Y0
-	MOVQ         $+0, 16(SP)
-	JMP          test70
+	CMPQ AX, $+8
+	JL   skip68
+	MOVQ $+0, 16(SP)
+	JMP  test70
 
 loop69:
 	// 8 by 1 vectors
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -15622,7 +15700,6 @@ loop69:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip72
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -15670,23 +15747,23 @@ skip72:
 depth74:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
-	VMASKMOVPS   (AX), Y0, Y9
-	VBROADCASTSS (BX)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (SI)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y2
-	VBROADCASTSS (DI)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R8)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y4
-	VBROADCASTSS (R9)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R10)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y6
-	VBROADCASTSS (R11)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y7
-	VBROADCASTSS (DX)(R12*4), Y10
-	VFMADD231PS  Y9, Y10, Y8
+	VMOVUPS      (AX), Y8
+	VBROADCASTSS (BX)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VBROADCASTSS (SI)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VBROADCASTSS (DI)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS (R8)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y3
+	VBROADCASTSS (R9)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y4
+	VBROADCASTSS (R10)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y5
+	VBROADCASTSS (R11)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y6
+	VBROADCASTSS (DX)(R12*4), Y9
+	VFMADD231PS  Y8, Y9, Y7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth74
@@ -15695,52 +15772,44 @@ depth74:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMASKMOVPS   (CX), Y0, Y9
-	VMULPS       Y9, Y1, Y1
-	VMULPS       Y9, Y2, Y2
-	VMULPS       Y9, Y3, Y3
-	VMULPS       Y9, Y4, Y4
-	VMULPS       Y9, Y5, Y5
-	VMULPS       Y9, Y6, Y6
-	VMULPS       Y9, Y7, Y7
-	VMULPS       Y9, Y8, Y8
+	VMOVUPS      (CX), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
 
 skip75:
-	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip76
-	MOVQ       t_Base_Data_base+32(FP), AX
-	MOVQ       16(SP), CX
-	IMULQ      t_Base_Stride+56(FP), CX
-	LEAQ       (AX)(CX*4), AX
-	MOVQ       24(SP), CX
-	LEAQ       (AX)(CX*4), AX
-	MOVQ       t_Base_Stride+56(FP), CX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y1, Y1
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y2, Y2
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y3, Y3
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y4, Y4
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y5, Y5
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y6, Y6
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y7, Y7
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y9
-	VADDPS     Y9, Y8, Y8
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip76
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y1, Y1
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y2, Y2
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y3, Y3
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y4, Y4
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y5, Y5
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y6, Y6
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y7, Y7
 
 skip76:
-	VBROADCASTSS t_Floor+96(FP), Y9
+	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
 	IMULQ        t_Out_Stride+24(FP), CX
@@ -15748,29 +15817,29 @@ skip76:
 	MOVQ         24(SP), CX
 	LEAQ         (AX)(CX*4), AX
 	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y1, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y2, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y3, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y5, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y4, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y6, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y5, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y7, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y6, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y8, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y7, Y8, Y0
+	VMOVUPS      Y0, (AX)
 	ADDQ         $+8, 16(SP)
 
 test70:
@@ -15782,10 +15851,10 @@ test70:
 
 loop77:
 	// 4 by 1 vectors
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip80
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -15825,15 +15894,15 @@ skip80:
 depth82:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
-	VMASKMOVPS   (AX), Y0, Y5
-	VBROADCASTSS (BX)(R8*4), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (SI)(R8*4), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (DI)(R8*4), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (DX)(R8*4), Y6
-	VFMADD231PS  Y5, Y6, Y4
+	VMOVUPS      (AX), Y4
+	VBROADCASTSS (BX)(R8*4), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS (SI)(R8*4), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS (DI)(R8*4), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (DX)(R8*4), Y5
+	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth82
@@ -15842,36 +15911,32 @@ depth82:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMASKMOVPS   (CX), Y0, Y5
-	VMULPS       Y5, Y1, Y1
-	VMULPS       Y5, Y2, Y2
-	VMULPS       Y5, Y3, Y3
-	VMULPS       Y5, Y4, Y4
+	VMOVUPS      (CX), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
 
 skip83:
-	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip84
-	MOVQ       t_Base_Data_base+32(FP), AX
-	MOVQ       16(SP), CX
-	IMULQ      t_Base_Stride+56(FP), CX
-	LEAQ       (AX)(CX*4), AX
-	MOVQ       24(SP), CX
-	LEAQ       (AX)(CX*4), AX
-	MOVQ       t_Base_Stride+56(FP), CX
-	VMASKMOVPS (AX), Y0, Y5
-	VADDPS     Y5, Y1, Y1
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y5
-	VADDPS     Y5, Y2, Y2
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y5
-	VADDPS     Y5, Y3, Y3
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y5
-	VADDPS     Y5, Y4, Y4
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip84
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y1, Y1
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y2, Y2
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y3, Y3
 
 skip84:
-	VBROADCASTSS t_Floor+96(FP), Y5
+	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
 	IMULQ        t_Out_Stride+24(FP), CX
@@ -15879,17 +15944,17 @@ skip84:
 	MOVQ         24(SP), CX
 	LEAQ         (AX)(CX*4), AX
 	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y1, Y4, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y2, Y4, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y3, Y4, Y0
+	VMOVUPS      Y0, (AX)
 	ADDQ         $+4, 16(SP)
 
 test78:
@@ -15901,8 +15966,8 @@ test78:
 
 loop85:
 	// 2 by 1 vectors
+	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip88
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -15938,11 +16003,11 @@ skip88:
 depth90:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
-	VMASKMOVPS   (AX), Y0, Y3
-	VBROADCASTSS (BX)(SI*4), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (DX)(SI*4), Y4
-	VFMADD231PS  Y3, Y4, Y2
+	VMOVUPS      (AX), Y2
+	VBROADCASTSS (BX)(SI*4), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS (DX)(SI*4), Y3
+	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth90
@@ -15951,28 +16016,26 @@ depth90:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
-	VMASKMOVPS   (CX), Y0, Y3
-	VMULPS       Y3, Y1, Y1
-	VMULPS       Y3, Y2, Y2
+	VMOVUPS      (CX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
 
 skip91:
-	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip92
-	MOVQ       t_Base_Data_base+32(FP), AX
-	MOVQ       16(SP), CX
-	IMULQ      t_Base_Stride+56(FP), CX
-	LEAQ       (AX)(CX*4), AX
-	MOVQ       24(SP), CX
-	LEAQ       (AX)(CX*4), AX
-	MOVQ       t_Base_Stride+56(FP), CX
-	VMASKMOVPS (AX), Y0, Y3
-	VADDPS     Y3, Y1, Y1
-	LEAQ       (AX)(CX*4), AX
-	VMASKMOVPS (AX), Y0, Y3
-	VADDPS     Y3, Y2, Y2
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip92
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+	LEAQ   (AX)(CX*4), AX
+	VADDPS (AX), Y1, Y1
 
 skip92:
-	VBROADCASTSS t_Floor+96(FP), Y3
+	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
 	IMULQ        t_Out_Stride+24(FP), CX
@@ -15980,11 +16043,11 @@ skip92:
 	MOVQ         24(SP), CX
 	LEAQ         (AX)(CX*4), AX
 	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)
 	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
+	VMAXPS       Y1, Y2, Y0
+	VMOVUPS      Y0, (AX)
 	ADDQ         $+2, 16(SP)
 
 test86:
@@ -15996,7 +16059,7 @@ test86:
 
 loop93:
 	// 1 by 1 vectors
-	VXORPS Y1, Y1, Y1
+	VXORPS Y0, Y0, Y0
 	CMPQ   t_Soon_Data_base+104(FP), $+0
 	JE     skip96
 	MOVQ   t_Soon_Data_base+104(FP), AX
@@ -16030,9 +16093,9 @@ skip96:
 depth98:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
-	VMASKMOVPS   (AX), Y0, Y2
-	VBROADCASTSS (DX)(BX*4), Y3
-	VFMADD231PS  Y2, Y3, Y1
+	VMOVUPS      (AX), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VFMADD231PS  Y1, Y2, Y0
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
 	JB           depth98
@@ -16041,12 +16104,489 @@ depth98:
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
+	VMOVUPS      (CX), Y1
+	VMULPS       Y1, Y0, Y0
+
+skip99:
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip100
+	MOVQ   t_Base_Data_base+32(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Base_Stride+56(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Base_Stride+56(FP), CX
+	VADDPS (AX), Y0, Y0
+
+skip100:
+	VBROADCASTSS t_Floor+96(FP), Y1
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+1, 16(SP)
+
+test94:
+	MOVQ 16(SP), AX
+	CMPQ AX, a_Rows_len+168(FP)
+	JL   loop93
+	ADDQ $+8, 24(SP)
+	JMP  panel1
+
+skip68:
+	CMPQ         AX, $+1
+	JL           skip101
+	SUBQ         $+0, AX
+	MOVQ         $+8, CX
+	CMPQ         AX, CX
+	CMOVQGT      CX, AX
+	VMOVD        AX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, 16(SP)
+	JMP          test103
+
+loop102:
+	// 8 by 1 vectors
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip105
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+8, DX
+
+repeat106:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat106
+
+skip105:
+	MOVQ    b_Data_base+208(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+160(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+136(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), R10
+	LEAQ    (CX)(R10*4), R10
+	MOVLQSX 24(DX), R11
+	LEAQ    (CX)(R11*4), R11
+	MOVLQSX 28(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+184(FP), CX
+
+depth107:
+	MOVLQSX      (CX), R12
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y9
+	VBROADCASTSS (BX)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (SI)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VBROADCASTSS (DI)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (R8)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VBROADCASTSS (R9)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R10)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VBROADCASTSS (R11)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VBROADCASTSS (DX)(R12*4), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth107
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip108
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMASKMOVPS   (CX), Y0, Y9
+	VMULPS       Y9, Y1, Y1
+	VMULPS       Y9, Y2, Y2
+	VMULPS       Y9, Y3, Y3
+	VMULPS       Y9, Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y9, Y6, Y6
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y9, Y8, Y8
+
+skip108:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip109
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y1, Y1
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y2, Y2
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y3, Y3
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y4, Y4
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y5, Y5
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y6, Y6
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y7, Y7
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y9
+	VADDPS     Y9, Y8, Y8
+
+skip109:
+	VBROADCASTSS t_Floor+96(FP), Y9
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
+	VMAXPS       Y1, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y2, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y3, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y4, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y5, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y6, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y7, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y8, Y9, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $+8, 16(SP)
+
+test103:
+	MOVQ 16(SP), AX
+	ADDQ $+8, AX
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop102
+	JMP  test111
+
+loop110:
+	// 4 by 1 vectors
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip113
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+4, DX
+
+repeat114:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat114
+
+skip113:
+	MOVQ    b_Data_base+208(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+160(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+136(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+184(FP), CX
+
+depth115:
+	MOVLQSX      (CX), R8
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y5
+	VBROADCASTSS (BX)(R8*4), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (SI)(R8*4), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS (DI)(R8*4), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS (DX)(R8*4), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth115
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip116
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMASKMOVPS   (CX), Y0, Y5
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VMULPS       Y5, Y4, Y4
+
+skip116:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip117
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y1, Y1
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y3, Y3
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y5
+	VADDPS     Y5, Y4, Y4
+
+skip117:
+	VBROADCASTSS t_Floor+96(FP), Y5
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
+	VMAXPS       Y1, Y5, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y2, Y5, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y3, Y5, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y4, Y5, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $+4, 16(SP)
+
+test111:
+	MOVQ 16(SP), AX
+	ADDQ $+4, AX
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop110
+	JMP  test119
+
+loop118:
+	// 2 by 1 vectors
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip121
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+2, DX
+
+repeat122:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat122
+
+skip121:
+	MOVQ    b_Data_base+208(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+160(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+136(FP), CX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+184(FP), CX
+
+depth123:
+	MOVLQSX      (CX), SI
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y3
+	VBROADCASTSS (BX)(SI*4), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (DX)(SI*4), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth123
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip124
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	VMASKMOVPS   (CX), Y0, Y3
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y3, Y2, Y2
+
+skip124:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip125
+	MOVQ       t_Base_Data_base+32(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Base_Stride+56(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Base_Stride+56(FP), CX
+	VMASKMOVPS (AX), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS (AX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip125:
+	VBROADCASTSS t_Floor+96(FP), Y3
+	MOVQ         t_Out_Data_base+0(FP), AX
+	MOVQ         16(SP), CX
+	IMULQ        t_Out_Stride+24(FP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         24(SP), CX
+	LEAQ         (AX)(CX*4), AX
+	MOVQ         t_Out_Stride+24(FP), CX
+	VMAXPS       Y1, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VMAXPS       Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+	ADDQ         $+2, 16(SP)
+
+test119:
+	MOVQ 16(SP), AX
+	ADDQ $+2, AX
+	CMPQ AX, a_Rows_len+168(FP)
+	JLE  loop118
+	JMP  test127
+
+loop126:
+	// 1 by 1 vectors
+	VXORPS Y1, Y1, Y1
+	CMPQ   t_Soon_Data_base+104(FP), $+0
+	JE     skip129
+	MOVQ   t_Soon_Data_base+104(FP), AX
+	MOVQ   16(SP), CX
+	IMULQ  t_Soon_Stride+128(FP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   24(SP), CX
+	LEAQ   (AX)(CX*4), AX
+	MOVQ   t_Soon_Stride+128(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   $+1, DX
+
+repeat130:
+	PREFETCHT1 (AX)
+	ADDQ       CX, AX
+	DECQ       DX
+	JNZ        repeat130
+
+skip129:
+	MOVQ    b_Data_base+208(FP), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    16(SP), CX
+	MOVQ    a_Rows_base+160(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    a_Data_base+136(FP), CX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    a_Cols_base+184(FP), CX
+
+depth131:
+	MOVLQSX      (CX), BX
+	ADDQ         $+4, CX
+	VMASKMOVPS   (AX), Y0, Y2
+	VBROADCASTSS (DX)(BX*4), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         (SP), AX
+	CMPQ         CX, 8(SP)
+	JB           depth131
+	CMPQ         t_Scale_base+64(FP), $+0
+	JE           skip132
+	MOVQ         24(SP), AX
+	MOVQ         t_Scale_base+64(FP), CX
+	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip99:
+skip132:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip100
+	JE         skip133
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -16057,7 +16597,7 @@ skip99:
 	VMASKMOVPS (AX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip100:
+skip133:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), AX
 	MOVQ         16(SP), CX
@@ -16070,14 +16610,14 @@ skip100:
 	VMASKMOVPS   Y1, Y0, (AX)
 	ADDQ         $+1, 16(SP)
 
-test94:
+test127:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop93
+	JL   loop126
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip68:
+skip101:
 	VZEROUPPER
 	RET
 
@@ -16418,12 +16958,334 @@ test16:
 	JMP  panel1
 
 skip2:
-	CMPQ CX, $+8
-	JL   skip21
-	MOVQ $+0, 16(SP)
-	JMP  test23
+	CMPQ         CX, $+9
+	JL           skip21
+	SUBQ         $+8, CX
+	MOVQ         $+8, DX
+	CMPQ         CX, DX
+	CMOVQGT      DX, CX
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, 16(SP)
+	JMP          test23
 
 loop22:
+	// 4 by 2 vectors
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	MOVQ    b_Data_base+208(FP), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    16(SP), DX
+	MOVQ    a_Rows_base+160(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    a_Data_base+136(FP), DX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    a_Cols_base+184(FP), DX
+
+depth25:
+	MOVLQSX        (DX), R9
+	ADDQ           $+4, DX
+	VMOVUPS        (CX), Y9
+	VMASKMOVPS     32(CX), Y0, Y10
+	VMOVUPS        (CX)(AX*1), Y11
+	VMASKMOVPS     32(CX)(AX*1), Y0, Y12
+	VBROADCASTF128 (SI)(R9*4), Y13
+	VPERMILPS      Y11, Y13, Y14
+	VFMADD231PS    Y9, Y14, Y1
+	VPERMILPS      Y12, Y13, Y13
+	VFMADD231PS    Y10, Y13, Y2
+	VBROADCASTF128 (DI)(R9*4), Y13
+	VPERMILPS      Y11, Y13, Y14
+	VFMADD231PS    Y9, Y14, Y3
+	VPERMILPS      Y12, Y13, Y13
+	VFMADD231PS    Y10, Y13, Y4
+	VBROADCASTF128 (R8)(R9*4), Y13
+	VPERMILPS      Y11, Y13, Y14
+	VFMADD231PS    Y9, Y14, Y5
+	VPERMILPS      Y12, Y13, Y13
+	VFMADD231PS    Y10, Y13, Y6
+	VBROADCASTF128 (BX)(R9*4), Y13
+	VPERMILPS      Y11, Y13, Y11
+	VFMADD231PS    Y9, Y11, Y7
+	VPERMILPS      Y12, Y13, Y9
+	VFMADD231PS    Y10, Y9, Y8
+	ADDQ           (SP), CX
+	CMPQ           DX, 8(SP)
+	JB             depth25
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip26
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y9
+	VMULPS         Y9, Y1, Y1
+	VMULPS         Y9, Y3, Y3
+	VMULPS         Y9, Y5, Y5
+	VMULPS         Y9, Y7, Y7
+	VMASKMOVPS     32(DX), Y0, Y9
+	VMULPS         Y9, Y2, Y2
+	VMULPS         Y9, Y4, Y4
+	VMULPS         Y9, Y6, Y6
+	VMULPS         Y9, Y8, Y8
+
+skip26:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip27
+	MOVQ       t_Base_Data_base+32(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Base_Stride+56(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Base_Stride+56(FP), DX
+	VADDPS     (CX), Y1, Y1
+	VMASKMOVPS 32(CX), Y0, Y9
+	VADDPS     Y9, Y2, Y2
+	LEAQ       (CX)(DX*4), CX
+	VADDPS     (CX), Y3, Y3
+	VMASKMOVPS 32(CX), Y0, Y9
+	VADDPS     Y9, Y4, Y4
+	LEAQ       (CX)(DX*4), CX
+	VADDPS     (CX), Y5, Y5
+	VMASKMOVPS 32(CX), Y0, Y9
+	VADDPS     Y9, Y6, Y6
+	LEAQ       (CX)(DX*4), CX
+	VADDPS     (CX), Y7, Y7
+	VMASKMOVPS 32(CX), Y0, Y9
+	VADDPS     Y9, Y8, Y8
+
+skip27:
+	VBROADCASTSS t_Floor+96(FP), Y9
+	MOVQ         t_Out_Data_base+0(FP), CX
+	MOVQ         16(SP), DX
+	IMULQ        t_Out_Stride+24(FP), DX
+	LEAQ         (CX)(DX*4), CX
+	MOVQ         24(SP), DX
+	LEAQ         (CX)(DX*4), CX
+	MOVQ         t_Out_Stride+24(FP), DX
+	VMAXPS       Y1, Y9, Y1
+	VMOVUPS      Y1, (CX)
+	VMAXPS       Y2, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(CX)
+	LEAQ         (CX)(DX*4), CX
+	VMAXPS       Y3, Y9, Y1
+	VMOVUPS      Y1, (CX)
+	VMAXPS       Y4, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(CX)
+	LEAQ         (CX)(DX*4), CX
+	VMAXPS       Y5, Y9, Y1
+	VMOVUPS      Y1, (CX)
+	VMAXPS       Y6, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(CX)
+	LEAQ         (CX)(DX*4), CX
+	VMAXPS       Y7, Y9, Y1
+	VMOVUPS      Y1, (CX)
+	VMAXPS       Y8, Y9, Y1
+	VMASKMOVPS   Y1, Y0, 32(CX)
+	ADDQ         $+4, 16(SP)
+
+test23:
+	MOVQ 16(SP), CX
+	ADDQ $+4, CX
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop22
+	JMP  test29
+
+loop28:
+	// 2 by 2 vectors
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    b_Data_base+208(FP), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    16(SP), DX
+	MOVQ    a_Rows_base+160(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    a_Data_base+136(FP), DX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    a_Cols_base+184(FP), DX
+
+depth31:
+	MOVLQSX        (DX), DI
+	ADDQ           $+4, DX
+	VMOVUPS        (CX), Y5
+	VMASKMOVPS     32(CX), Y0, Y6
+	VMOVUPS        (CX)(AX*1), Y7
+	VMASKMOVPS     32(CX)(AX*1), Y0, Y8
+	VBROADCASTF128 (SI)(DI*4), Y9
+	VPERMILPS      Y7, Y9, Y10
+	VFMADD231PS    Y5, Y10, Y1
+	VPERMILPS      Y8, Y9, Y9
+	VFMADD231PS    Y6, Y9, Y2
+	VBROADCASTF128 (BX)(DI*4), Y9
+	VPERMILPS      Y7, Y9, Y7
+	VFMADD231PS    Y5, Y7, Y3
+	VPERMILPS      Y8, Y9, Y5
+	VFMADD231PS    Y6, Y5, Y4
+	ADDQ           (SP), CX
+	CMPQ           DX, 8(SP)
+	JB             depth31
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip32
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y5
+	VMULPS         Y5, Y1, Y1
+	VMULPS         Y5, Y3, Y3
+	VMASKMOVPS     32(DX), Y0, Y5
+	VMULPS         Y5, Y2, Y2
+	VMULPS         Y5, Y4, Y4
+
+skip32:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip33
+	MOVQ       t_Base_Data_base+32(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Base_Stride+56(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Base_Stride+56(FP), DX
+	VADDPS     (CX), Y1, Y1
+	VMASKMOVPS 32(CX), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	LEAQ       (CX)(DX*4), CX
+	VADDPS     (CX), Y3, Y3
+	VMASKMOVPS 32(CX), Y0, Y5
+	VADDPS     Y5, Y4, Y4
+
+skip33:
+	VBROADCASTSS t_Floor+96(FP), Y5
+	MOVQ         t_Out_Data_base+0(FP), CX
+	MOVQ         16(SP), DX
+	IMULQ        t_Out_Stride+24(FP), DX
+	LEAQ         (CX)(DX*4), CX
+	MOVQ         24(SP), DX
+	LEAQ         (CX)(DX*4), CX
+	MOVQ         t_Out_Stride+24(FP), DX
+	VMAXPS       Y1, Y5, Y1
+	VMOVUPS      Y1, (CX)
+	VMAXPS       Y2, Y5, Y1
+	VMASKMOVPS   Y1, Y0, 32(CX)
+	LEAQ         (CX)(DX*4), CX
+	VMAXPS       Y3, Y5, Y1
+	VMOVUPS      Y1, (CX)
+	VMAXPS       Y4, Y5, Y1
+	VMASKMOVPS   Y1, Y0, 32(CX)
+	ADDQ         $+2, 16(SP)
+
+test29:
+	MOVQ 16(SP), CX
+	ADDQ $+2, CX
+	CMPQ CX, a_Rows_len+168(FP)
+	JLE  loop28
+	JMP  test35
+
+loop34:
+	// 1 by 2 vectors
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    b_Data_base+208(FP), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    16(SP), DX
+	MOVQ    a_Rows_base+160(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    a_Data_base+136(FP), DX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    a_Cols_base+184(FP), DX
+
+depth37:
+	MOVLQSX        (DX), SI
+	ADDQ           $+4, DX
+	VMOVUPS        (CX), Y3
+	VMASKMOVPS     32(CX), Y0, Y4
+	VMOVUPS        (CX)(AX*1), Y5
+	VMASKMOVPS     32(CX)(AX*1), Y0, Y6
+	VBROADCASTF128 (BX)(SI*4), Y7
+	VPERMILPS      Y5, Y7, Y5
+	VFMADD231PS    Y3, Y5, Y1
+	VPERMILPS      Y6, Y7, Y3
+	VFMADD231PS    Y4, Y3, Y2
+	ADDQ           (SP), CX
+	CMPQ           DX, 8(SP)
+	JB             depth37
+	CMPQ           t_Scale_base+64(FP), $+0
+	JE             skip38
+	MOVQ           24(SP), CX
+	MOVQ           t_Scale_base+64(FP), DX
+	LEAQ           (DX)(CX*4), DX
+	VMOVUPS        (DX), Y3
+	VMULPS         Y3, Y1, Y1
+	VMASKMOVPS     32(DX), Y0, Y3
+	VMULPS         Y3, Y2, Y2
+
+skip38:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip39
+	MOVQ       t_Base_Data_base+32(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Base_Stride+56(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Base_Stride+56(FP), DX
+	VADDPS     (CX), Y1, Y1
+	VMASKMOVPS 32(CX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip39:
+	VBROADCASTSS t_Floor+96(FP), Y3
+	MOVQ         t_Out_Data_base+0(FP), CX
+	MOVQ         16(SP), DX
+	IMULQ        t_Out_Stride+24(FP), DX
+	LEAQ         (CX)(DX*4), CX
+	MOVQ         24(SP), DX
+	LEAQ         (CX)(DX*4), CX
+	MOVQ         t_Out_Stride+24(FP), DX
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (CX)
+	VMAXPS       Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, 32(CX)
+	ADDQ         $+1, 16(SP)
+
+test35:
+	MOVQ 16(SP), CX
+	CMPQ CX, a_Rows_len+168(FP)
+	JL   loop34
+	ADDQ $+16, 24(SP)
+	JMP  panel1
+
+skip21:
+	CMPQ CX, $+8
+	JL   skip40
+	MOVQ $+0, 16(SP)
+	JMP  test42
+
+loop41:
 	// 8 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -16458,7 +17320,7 @@ loop22:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth25:
+depth44:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -16489,9 +17351,9 @@ depth25:
 	VFMADD231PS    Y8, Y9, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth25
+	JB             depth44
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip26
+	JE             skip45
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -16505,9 +17367,9 @@ depth25:
 	VMULPS         Y8, Y6, Y6
 	VMULPS         Y8, Y7, Y7
 
-skip26:
+skip45:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip27
+	JE     skip46
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -16531,7 +17393,7 @@ skip26:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y7, Y7
 
-skip27:
+skip46:
 	VBROADCASTSS t_Floor+96(FP), Y8
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -16565,14 +17427,14 @@ skip27:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test23:
+test42:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop22
-	JMP  test29
+	JLE  loop41
+	JMP  test48
 
-loop28:
+loop47:
 	// 4 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -16595,7 +17457,7 @@ loop28:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth31:
+depth50:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -16614,9 +17476,9 @@ depth31:
 	VFMADD231PS    Y4, Y5, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth31
+	JB             depth50
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip32
+	JE             skip51
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -16626,9 +17488,9 @@ depth31:
 	VMULPS         Y4, Y2, Y2
 	VMULPS         Y4, Y3, Y3
 
-skip32:
+skip51:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip33
+	JE     skip52
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -16644,7 +17506,7 @@ skip32:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y3, Y3
 
-skip33:
+skip52:
 	VBROADCASTSS t_Floor+96(FP), Y4
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -16666,14 +17528,14 @@ skip33:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test29:
+test48:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop28
-	JMP  test35
+	JLE  loop47
+	JMP  test54
 
-loop34:
+loop53:
 	// 2 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -16690,7 +17552,7 @@ loop34:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth37:
+depth56:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -16703,9 +17565,9 @@ depth37:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth37
+	JB             depth56
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip38
+	JE             skip57
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -16713,9 +17575,9 @@ depth37:
 	VMULPS         Y2, Y0, Y0
 	VMULPS         Y2, Y1, Y1
 
-skip38:
+skip57:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip39
+	JE     skip58
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -16727,7 +17589,7 @@ skip38:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y1, Y1
 
-skip39:
+skip58:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -16743,14 +17605,14 @@ skip39:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test35:
+test54:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop34
-	JMP  test41
+	JLE  loop53
+	JMP  test60
 
-loop40:
+loop59:
 	// 1 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	MOVQ    b_Data_base+208(FP), CX
@@ -16764,7 +17626,7 @@ loop40:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth43:
+depth62:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y1
@@ -16774,18 +17636,18 @@ depth43:
 	VFMADD231PS    Y1, Y2, Y0
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth43
+	JB             depth62
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip44
+	JE             skip63
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMOVUPS        (DX), Y1
 	VMULPS         Y1, Y0, Y0
 
-skip44:
+skip63:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip45
+	JE     skip64
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -16795,7 +17657,7 @@ skip44:
 	MOVQ   t_Base_Stride+56(FP), DX
 	VADDPS (CX), Y0, Y0
 
-skip45:
+skip64:
 	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -16808,16 +17670,16 @@ skip45:
 	VMOVUPS      Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test41:
+test60:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop40
+	JL   loop59
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip21:
+skip40:
 	CMPQ         CX, $+1
-	JL           skip46
+	JL           skip65
 	SUBQ         $+0, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -16827,9 +17689,9 @@ skip21:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test48
+	JMP          test67
 
-loop47:
+loop66:
 	// 8 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -16864,7 +17726,7 @@ loop47:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth50:
+depth69:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y9
@@ -16895,9 +17757,9 @@ depth50:
 	VFMADD231PS    Y9, Y10, Y8
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth50
+	JB             depth69
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip51
+	JE             skip70
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -16911,9 +17773,9 @@ depth50:
 	VMULPS         Y9, Y7, Y7
 	VMULPS         Y9, Y8, Y8
 
-skip51:
+skip70:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip52
+	JE         skip71
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -16945,7 +17807,7 @@ skip51:
 	VMASKMOVPS (CX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip52:
+skip71:
 	VBROADCASTSS t_Floor+96(FP), Y9
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -16979,14 +17841,14 @@ skip52:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+8, 16(SP)
 
-test48:
+test67:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop47
-	JMP  test54
+	JLE  loop66
+	JMP  test73
 
-loop53:
+loop72:
 	// 4 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -17009,7 +17871,7 @@ loop53:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth56:
+depth75:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y5
@@ -17028,9 +17890,9 @@ depth56:
 	VFMADD231PS    Y5, Y6, Y4
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth56
+	JB             depth75
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip57
+	JE             skip76
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17040,9 +17902,9 @@ depth56:
 	VMULPS         Y5, Y3, Y3
 	VMULPS         Y5, Y4, Y4
 
-skip57:
+skip76:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip58
+	JE         skip77
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17062,7 +17924,7 @@ skip57:
 	VMASKMOVPS (CX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip58:
+skip77:
 	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -17084,14 +17946,14 @@ skip58:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+4, 16(SP)
 
-test54:
+test73:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop53
-	JMP  test60
+	JLE  loop72
+	JMP  test79
 
-loop59:
+loop78:
 	// 2 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -17108,7 +17970,7 @@ loop59:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth62:
+depth81:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y3
@@ -17121,9 +17983,9 @@ depth62:
 	VFMADD231PS    Y3, Y4, Y2
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth62
+	JB             depth81
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip63
+	JE             skip82
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17131,9 +17993,9 @@ depth62:
 	VMULPS         Y3, Y1, Y1
 	VMULPS         Y3, Y2, Y2
 
-skip63:
+skip82:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip64
+	JE         skip83
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17147,7 +18009,7 @@ skip63:
 	VMASKMOVPS (CX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip64:
+skip83:
 	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -17163,14 +18025,14 @@ skip64:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+2, 16(SP)
 
-test60:
+test79:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop59
-	JMP  test66
+	JLE  loop78
+	JMP  test85
 
-loop65:
+loop84:
 	// 1 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	MOVQ    b_Data_base+208(FP), CX
@@ -17184,7 +18046,7 @@ loop65:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth68:
+depth87:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y2
@@ -17194,18 +18056,18 @@ depth68:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth68
+	JB             depth87
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip69
+	JE             skip88
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMASKMOVPS     (DX), Y0, Y2
 	VMULPS         Y2, Y1, Y1
 
-skip69:
+skip88:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip70
+	JE         skip89
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17216,7 +18078,7 @@ skip69:
 	VMASKMOVPS (CX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip70:
+skip89:
 	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), CX
 	MOVQ         16(SP), DX
@@ -17229,14 +18091,14 @@ skip70:
 	VMASKMOVPS   Y1, Y0, (CX)
 	ADDQ         $+1, 16(SP)
 
-test66:
+test85:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop65
+	JL   loop84
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip46:
+skip65:
 	VZEROUPPER
 	RET
 
@@ -18103,14 +18965,23 @@ test54:
 	JMP  panel3
 
 skip52:
-	CMPQ DX, $+8
-	JL   skip60
-	MOVQ $+0, (SP)
-	JMP  test62
+	CMPQ         DX, $+9
+	JL           skip60
+	SUBQ         $+8, DX
+	MOVQ         $+8, BX
+	CMPQ         DX, BX
+	CMOVQGT      BX, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, (SP)
+	JMP          test62
 
 loop61:
-	// 1 by 1 vectors
-	VXORPS  Y0, Y0, Y0
+	// 1 by 2 vectors
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -18134,36 +19005,42 @@ loop61:
 
 entry65:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Y1
+	VBROADCASTSS (BX)(DX*4), Y3
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VFMADD231PS  (R8), Y1, Y0
+	VFMADD231PS  (R8), Y3, Y1
+	VMASKMOVPS   32(R8), Y0, Y4
+	VFMADD231PS  Y4, Y3, Y2
 	INCQ         DX
 	JNZ          entry65
 
 skip64:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip66
-	MOVQ    8(SP), DX
-	MOVQ    t_Scale_base+64(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	VMOVUPS (BX), Y1
-	VMULPS  Y1, Y0, Y0
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip66
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMOVUPS    (BX), Y3
+	VMULPS     Y3, Y1, Y1
+	VMASKMOVPS 32(BX), Y0, Y3
+	VMULPS     Y3, Y2, Y2
 
 skip66:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip67
-	MOVQ   t_Base_Data_base+32(FP), DX
-	MOVQ   (SP), BX
-	IMULQ  t_Base_Stride+56(FP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   8(SP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   t_Base_Stride+56(FP), BX
-	VADDPS (DX), Y0, Y0
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip67
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VADDPS     (DX), Y1, Y1
+	VMASKMOVPS 32(DX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
 
 skip67:
-	VBROADCASTSS t_Floor+96(FP), Y1
+	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
 	IMULQ        t_Out_Stride+24(FP), BX
@@ -18171,8 +19048,10 @@ skip67:
 	MOVQ         8(SP), BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (DX)
+	VMAXPS       Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, 32(DX)
 
 done63:
 	ADDQ $+1, (SP)
@@ -18181,26 +19060,18 @@ test62:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
 	JL   loop61
-	ADDQ $+8, 8(SP)
+	ADDQ $+16, 8(SP)
 	JMP  panel3
 
 skip60:
-	CMPQ         DX, $+1
-	JL           skip68
-	SUBQ         $+0, DX
-	MOVQ         $+8, BX
-	CMPQ         DX, BX
-	CMOVQGT      BX, DX
-	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      iotaAVX2<>+0(SB), Y1
-	VPCMPGTD     Y1, Y0, Y0
-	MOVQ         $+0, (SP)
-	JMP          test70
+	CMPQ DX, $+8
+	JL   skip68
+	MOVQ $+0, (SP)
+	JMP  test70
 
 loop69:
 	// 1 by 1 vectors
-	VXORPS  Y1, Y1, Y1
+	VXORPS  Y0, Y0, Y0
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -18224,38 +19095,36 @@ loop69:
 
 entry73:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Y2
+	VBROADCASTSS (BX)(DX*4), Y1
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VMASKMOVPS   (R8), Y0, Y3
-	VFMADD231PS  Y3, Y2, Y1
+	VFMADD231PS  (R8), Y1, Y0
 	INCQ         DX
 	JNZ          entry73
 
 skip72:
-	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip74
-	MOVQ       8(SP), DX
-	MOVQ       t_Scale_base+64(FP), BX
-	LEAQ       (BX)(DX*4), BX
-	VMASKMOVPS (BX), Y0, Y2
-	VMULPS     Y2, Y1, Y1
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip74
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y1
+	VMULPS  Y1, Y0, Y0
 
 skip74:
-	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip75
-	MOVQ       t_Base_Data_base+32(FP), DX
-	MOVQ       (SP), BX
-	IMULQ      t_Base_Stride+56(FP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       8(SP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       t_Base_Stride+56(FP), BX
-	VMASKMOVPS (DX), Y0, Y2
-	VADDPS     Y2, Y1, Y1
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip75
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
 
 skip75:
-	VBROADCASTSS t_Floor+96(FP), Y2
+	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
 	IMULQ        t_Out_Stride+24(FP), BX
@@ -18263,8 +19132,8 @@ skip75:
 	MOVQ         8(SP), BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (DX)
 
 done71:
 	ADDQ $+1, (SP)
@@ -18277,6 +19146,98 @@ test70:
 	JMP  panel3
 
 skip68:
+	CMPQ         DX, $+1
+	JL           skip76
+	SUBQ         $+0, DX
+	MOVQ         $+8, BX
+	CMPQ         DX, BX
+	CMOVQGT      BX, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, (SP)
+	JMP          test78
+
+loop77:
+	// 1 by 1 vectors
+	VXORPS  Y1, Y1, Y1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done79
+	TESTQ   DX, DX
+	JZ      skip80
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry81:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMASKMOVPS   (R8), Y0, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	INCQ         DX
+	JNZ          entry81
+
+skip80:
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip82
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMASKMOVPS (BX), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+
+skip82:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip83
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VMASKMOVPS (DX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip83:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (DX)
+
+done79:
+	ADDQ $+1, (SP)
+
+test78:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop77
+	ADDQ $+8, 8(SP)
+	JMP  panel3
+
+skip76:
 	VZEROUPPER
 	RET
 
@@ -19008,15 +19969,25 @@ test43:
 	JMP  panel3
 
 skip34:
-	CMPQ DX, $+8
-	JL   skip49
-	MOVQ $+0, (SP)
-	JMP  test51
+	CMPQ         DX, $+9
+	JL           skip49
+	SUBQ         $+8, DX
+	MOVQ         $+8, BX
+	CMPQ         DX, BX
+	CMOVQGT      BX, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, (SP)
+	JMP          test51
 
 loop50:
-	// 2 by 1 vectors
-	VXORPS  Y0, Y0, Y0
+	// 2 by 2 vectors
 	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -19044,42 +20015,52 @@ loop50:
 
 entry54:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (R9)(DX*4), Y2
-	VBROADCASTSS (BX)(DX*4), Y3
+	VBROADCASTSS (R9)(DX*4), Y5
+	VBROADCASTSS (BX)(DX*4), Y6
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VMOVUPS      (R8), Y4
-	VFMADD231PS  Y4, Y2, Y0
-	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8), Y7
+	VFMADD231PS  Y7, Y5, Y1
+	VFMADD231PS  Y7, Y6, Y3
+	VMASKMOVPS   32(R8), Y0, Y7
+	VFMADD231PS  Y7, Y5, Y2
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         DX
 	JNZ          entry54
 
 skip53:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip55
-	MOVQ    8(SP), DX
-	MOVQ    t_Scale_base+64(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	VMOVUPS (BX), Y2
-	VMULPS  Y2, Y0, Y0
-	VMULPS  Y2, Y1, Y1
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip55
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMOVUPS    (BX), Y5
+	VMULPS     Y5, Y1, Y1
+	VMULPS     Y5, Y3, Y3
+	VMASKMOVPS 32(BX), Y0, Y5
+	VMULPS     Y5, Y2, Y2
+	VMULPS     Y5, Y4, Y4
 
 skip55:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip56
-	MOVQ   t_Base_Data_base+32(FP), DX
-	MOVQ   (SP), BX
-	IMULQ  t_Base_Stride+56(FP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   8(SP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   t_Base_Stride+56(FP), BX
-	VADDPS (DX), Y0, Y0
-	LEAQ   (DX)(BX*4), DX
-	VADDPS (DX), Y1, Y1
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip56
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VADDPS     (DX), Y1, Y1
+	VMASKMOVPS 32(DX), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	LEAQ       (DX)(BX*4), DX
+	VADDPS     (DX), Y3, Y3
+	VMASKMOVPS 32(DX), Y0, Y5
+	VADDPS     Y5, Y4, Y4
 
 skip56:
-	VBROADCASTSS t_Floor+96(FP), Y2
+	VBROADCASTSS t_Floor+96(FP), Y5
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
 	IMULQ        t_Out_Stride+24(FP), BX
@@ -19087,11 +20068,15 @@ skip56:
 	MOVQ         8(SP), BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y5, Y1
+	VMOVUPS      Y1, (DX)
+	VMAXPS       Y2, Y5, Y1
+	VMASKMOVPS   Y1, Y0, 32(DX)
 	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (DX)
+	VMAXPS       Y3, Y5, Y1
+	VMOVUPS      Y1, (DX)
+	VMAXPS       Y4, Y5, Y1
+	VMASKMOVPS   Y1, Y0, 32(DX)
 
 done52:
 	ADDQ $+2, (SP)
@@ -19104,8 +20089,9 @@ test51:
 	JMP  test58
 
 loop57:
-	// 1 by 1 vectors
-	VXORPS  Y0, Y0, Y0
+	// 1 by 2 vectors
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -19129,36 +20115,42 @@ loop57:
 
 entry61:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Y1
+	VBROADCASTSS (BX)(DX*4), Y3
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VFMADD231PS  (R8), Y1, Y0
+	VFMADD231PS  (R8), Y3, Y1
+	VMASKMOVPS   32(R8), Y0, Y4
+	VFMADD231PS  Y4, Y3, Y2
 	INCQ         DX
 	JNZ          entry61
 
 skip60:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip62
-	MOVQ    8(SP), DX
-	MOVQ    t_Scale_base+64(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	VMOVUPS (BX), Y1
-	VMULPS  Y1, Y0, Y0
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip62
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMOVUPS    (BX), Y3
+	VMULPS     Y3, Y1, Y1
+	VMASKMOVPS 32(BX), Y0, Y3
+	VMULPS     Y3, Y2, Y2
 
 skip62:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip63
-	MOVQ   t_Base_Data_base+32(FP), DX
-	MOVQ   (SP), BX
-	IMULQ  t_Base_Stride+56(FP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   8(SP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   t_Base_Stride+56(FP), BX
-	VADDPS (DX), Y0, Y0
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip63
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VADDPS     (DX), Y1, Y1
+	VMASKMOVPS 32(DX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
 
 skip63:
-	VBROADCASTSS t_Floor+96(FP), Y1
+	VBROADCASTSS t_Floor+96(FP), Y3
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
 	IMULQ        t_Out_Stride+24(FP), BX
@@ -19166,8 +20158,10 @@ skip63:
 	MOVQ         8(SP), BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (DX)
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (DX)
+	VMAXPS       Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, 32(DX)
 
 done59:
 	ADDQ $+1, (SP)
@@ -19176,27 +20170,19 @@ test58:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
 	JL   loop57
-	ADDQ $+8, 8(SP)
+	ADDQ $+16, 8(SP)
 	JMP  panel3
 
 skip49:
-	CMPQ         DX, $+1
-	JL           skip64
-	SUBQ         $+0, DX
-	MOVQ         $+8, BX
-	CMPQ         DX, BX
-	CMOVQGT      BX, DX
-	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      iotaAVX2<>+0(SB), Y1
-	VPCMPGTD     Y1, Y0, Y0
-	MOVQ         $+0, (SP)
-	JMP          test66
+	CMPQ DX, $+8
+	JL   skip64
+	MOVQ $+0, (SP)
+	JMP  test66
 
 loop65:
 	// 2 by 1 vectors
+	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -19224,44 +20210,42 @@ loop65:
 
 entry69:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (R9)(DX*4), Y3
-	VBROADCASTSS (BX)(DX*4), Y4
+	VBROADCASTSS (R9)(DX*4), Y2
+	VBROADCASTSS (BX)(DX*4), Y3
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VMASKMOVPS   (R8), Y0, Y5
-	VFMADD231PS  Y5, Y3, Y1
-	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      (R8), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
 	INCQ         DX
 	JNZ          entry69
 
 skip68:
-	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip70
-	MOVQ       8(SP), DX
-	MOVQ       t_Scale_base+64(FP), BX
-	LEAQ       (BX)(DX*4), BX
-	VMASKMOVPS (BX), Y0, Y3
-	VMULPS     Y3, Y1, Y1
-	VMULPS     Y3, Y2, Y2
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip70
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y2
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y2, Y1, Y1
 
 skip70:
-	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip71
-	MOVQ       t_Base_Data_base+32(FP), DX
-	MOVQ       (SP), BX
-	IMULQ      t_Base_Stride+56(FP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       8(SP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       t_Base_Stride+56(FP), BX
-	VMASKMOVPS (DX), Y0, Y3
-	VADDPS     Y3, Y1, Y1
-	LEAQ       (DX)(BX*4), DX
-	VMASKMOVPS (DX), Y0, Y3
-	VADDPS     Y3, Y2, Y2
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip71
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
+	LEAQ   (DX)(BX*4), DX
+	VADDPS (DX), Y1, Y1
 
 skip71:
-	VBROADCASTSS t_Floor+96(FP), Y3
+	VBROADCASTSS t_Floor+96(FP), Y2
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
 	IMULQ        t_Out_Stride+24(FP), BX
@@ -19269,11 +20253,11 @@ skip71:
 	MOVQ         8(SP), BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
+	VMAXPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (DX)
 	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
+	VMAXPS       Y1, Y2, Y0
+	VMOVUPS      Y0, (DX)
 
 done67:
 	ADDQ $+2, (SP)
@@ -19287,7 +20271,7 @@ test66:
 
 loop72:
 	// 1 by 1 vectors
-	VXORPS  Y1, Y1, Y1
+	VXORPS  Y0, Y0, Y0
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -19311,38 +20295,36 @@ loop72:
 
 entry76:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Y2
+	VBROADCASTSS (BX)(DX*4), Y1
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VMASKMOVPS   (R8), Y0, Y3
-	VFMADD231PS  Y3, Y2, Y1
+	VFMADD231PS  (R8), Y1, Y0
 	INCQ         DX
 	JNZ          entry76
 
 skip75:
-	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip77
-	MOVQ       8(SP), DX
-	MOVQ       t_Scale_base+64(FP), BX
-	LEAQ       (BX)(DX*4), BX
-	VMASKMOVPS (BX), Y0, Y2
-	VMULPS     Y2, Y1, Y1
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip77
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y1
+	VMULPS  Y1, Y0, Y0
 
 skip77:
-	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip78
-	MOVQ       t_Base_Data_base+32(FP), DX
-	MOVQ       (SP), BX
-	IMULQ      t_Base_Stride+56(FP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       8(SP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       t_Base_Stride+56(FP), BX
-	VMASKMOVPS (DX), Y0, Y2
-	VADDPS     Y2, Y1, Y1
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip78
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
 
 skip78:
-	VBROADCASTSS t_Floor+96(FP), Y2
+	VBROADCASTSS t_Floor+96(FP), Y1
 	MOVQ         t_Out_Data_base+0(FP), DX
 	MOVQ         (SP), BX
 	IMULQ        t_Out_Stride+24(FP), BX
@@ -19350,8 +20332,8 @@ skip78:
 	MOVQ         8(SP), BX
 	LEAQ         (DX)(BX*4), DX
 	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (DX)
 
 done74:
 	ADDQ $+1, (SP)
@@ -19364,6 +20346,190 @@ test73:
 	JMP  panel3
 
 skip64:
+	CMPQ         DX, $+1
+	JL           skip79
+	SUBQ         $+0, DX
+	MOVQ         $+8, BX
+	CMPQ         DX, BX
+	CMOVQGT      BX, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, (SP)
+	JMP          test81
+
+loop80:
+	// 2 by 1 vectors
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done82
+	TESTQ   DX, DX
+	JZ      skip83
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), R9
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry84:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (R9)(DX*4), Y3
+	VBROADCASTSS (BX)(DX*4), Y4
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMASKMOVPS   (R8), Y0, Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VFMADD231PS  Y5, Y4, Y2
+	INCQ         DX
+	JNZ          entry84
+
+skip83:
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip85
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMASKMOVPS (BX), Y0, Y3
+	VMULPS     Y3, Y1, Y1
+	VMULPS     Y3, Y2, Y2
+
+skip85:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip86
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VMASKMOVPS (DX), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+	LEAQ       (DX)(BX*4), DX
+	VMASKMOVPS (DX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip86:
+	VBROADCASTSS t_Floor+96(FP), Y3
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y1, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (DX)
+	LEAQ         (DX)(BX*4), DX
+	VMAXPS       Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (DX)
+
+done82:
+	ADDQ $+2, (SP)
+
+test81:
+	MOVQ (SP), DX
+	ADDQ $+2, DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JLE  loop80
+	JMP  test88
+
+loop87:
+	// 1 by 1 vectors
+	VXORPS  Y1, Y1, Y1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done89
+	TESTQ   DX, DX
+	JZ      skip90
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry91:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMASKMOVPS   (R8), Y0, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	INCQ         DX
+	JNZ          entry91
+
+skip90:
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip92
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMASKMOVPS (BX), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+
+skip92:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip93
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VMASKMOVPS (DX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip93:
+	VBROADCASTSS t_Floor+96(FP), Y2
+	MOVQ         t_Out_Data_base+0(FP), DX
+	MOVQ         (SP), BX
+	IMULQ        t_Out_Stride+24(FP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         8(SP), BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         t_Out_Stride+24(FP), BX
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (DX)
+
+done89:
+	ADDQ $+1, (SP)
+
+test88:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop87
+	ADDQ $+8, 8(SP)
+	JMP  panel3
+
+skip79:
 	VZEROUPPER
 	RET
 

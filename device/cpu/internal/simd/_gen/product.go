@@ -107,12 +107,12 @@ func (v isa) cover(shapes []tile, rows Mem, multiply func(s site, sums [][]vec))
 	for _, shape := range shapes {
 		if v == avx512 {
 			panel(shape, (shape.vectors-1)*v.lanes+1, true)
-		} else {
-			panel(shape, shape.vectors*v.lanes, false)
+			continue
 		}
-	}
-	if v == avx2 {
-		panel(shapes[len(shapes)-1], 1, true)
+		panel(shape, shape.vectors*v.lanes, false)
+		if shape.vectors <= 2 {
+			panel(shape, (shape.vectors-1)*v.lanes+1, true)
+		}
 	}
 }
 
