@@ -38,7 +38,7 @@ type reader struct {
 // reader starts on the batch's rows from one up to another. It keeps their list in space, which has room
 // for the lookahead too.
 func (d *source) reader(part slice, from, to int, space []int32) reader {
-	const distance, head = 3 << 10, 1 << 10 // the processor finds the rest of a long row by itself
+	const distance, head = 4 << 10, 1 << 10 // the processor finds the rest of a long row by itself
 	rows, length := space[:to-from], part.inputs*d.size
 	lead, known := min(divUp(distance, length), lookahead, len(rows)), len(rows)
 	if len(rows) == d.Batch {

@@ -14,7 +14,7 @@ type program struct {
 	seam               *job      // unless nil, the last job and the first of the next step as one
 	spaces             []scratch // for each thread
 	cost               int       // of a step
-	prologue, epilogue []func()  // what each Run does first and last
+	prologue, epilogue job       // what each Run does first and last
 }
 
 // job is a stage that is bound to its threads' scratch.
@@ -32,7 +32,7 @@ type compiler struct {
 	threads            int
 	merging            bool // whether the stages being added are those of one chain, and so have one batch
 	stages             []stage
-	prologue, epilogue []func()
+	prologue, epilogue []func() // each list may run in any order or at once
 }
 
 func (p *processor) Load(plan *device.Plan) (device.Program, error) {
@@ -43,7 +43,7 @@ func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 		}
 	}
 
-	prog := &program{processor: p, prologue: c.prologue, epilogue: c.epilogue, spaces: make([]scratch, c.threads)}
+	prog := &program{processor: p, prologue: c.chores(c.prologue), epilogue: c.chores(c.epilogue), spaces: make([]scratch, c.threads)}
 	for _, s := range c.stages {
 		prog.jobs = append(prog.jobs, prog.bind(s))
 		prog.cost += s.cost
@@ -56,6 +56,10 @@ func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 		}
 	}
 	return prog, nil
+}
+
+func (c *compiler) chores(all []func()) job {
+	return job{run: func(i, _ int) { all[i]() }, pieces: len(all), threads: c.threads}
 }
 
 func (p *program) bind(s stage) job {
@@ -74,9 +78,7 @@ func (p *program) Run(steps int) error {
 	if float64(steps)*float64(p.cost) >= worthWaking {
 		caller = p.processor.team.Join()
 	}
-	for _, prepare := range p.prologue {
-		prepare()
-	}
+	caller.Do(p.prologue.run, p.prologue.pieces, p.prologue.threads)
 	first := 0
 	for left := steps; left > 0; left-- {
 		for i := first; i < len(p.jobs); i++ {
@@ -87,10 +89,8 @@ func (p *program) Run(steps int) error {
 			caller.Do(j.run, j.pieces, j.threads)
 		}
 	}
+	caller.Do(p.epilogue.run, p.epilogue.pieces, p.epilogue.threads)
 	caller.Leave()
-	for _, finish := range p.epilogue {
-		finish()
-	}
 	return nil
 }
 

@@ -41,12 +41,17 @@ func (c *compiler) reduce(op device.Reduce) {
 	})
 }
 
-// sum adds up every stride-th element.
-func sum(x []float32, stride int) (total float64) {
-	for i := 0; i < len(x); i += stride {
-		total += float64(x[i])
+// sum adds up every stride-th element, in four chains that do not wait for each other.
+func sum(x []float32, stride int) float64 {
+	var a, b, c, d float64
+	i := 0
+	for ; i+3*stride < len(x); i += 4 * stride {
+		a, b, c, d = a+float64(x[i]), b+float64(x[i+stride]), c+float64(x[i+2*stride]), d+float64(x[i+3*stride])
 	}
-	return total
+	for ; i < len(x); i += stride {
+		a += float64(x[i])
+	}
+	return (a + b) + (c + d)
 }
 
 // argMax finds the first largest among every stride-th element, or the first NaN.

@@ -222,77 +222,81 @@ skip9:
 	VADDPS    Z24, Z23, Z23
 
 skip10:
-	VBROADCASTSS t_Floor+96(FP), Z24
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z24, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z3, Z24, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z4, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z5, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z6, Z24, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z7, Z24, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z8, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z9, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z10, Z24, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z11, Z24, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z12, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z13, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z14, Z24, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z15, Z24, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z16, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z17, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z18, Z24, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z19, Z24, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z20, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z21, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z22, Z24, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z23, Z24, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	ADDQ         $+6, 16(SP)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip11
+	VXORPS Z24, Z24, Z24
+	VMAXPS Z0, Z24, Z0
+	VMAXPS Z1, Z24, Z1
+	VMAXPS Z2, Z24, Z2
+	VMAXPS Z3, Z24, Z3
+	VMAXPS Z4, Z24, Z4
+	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
+	VMAXPS Z23, Z24, Z23
+
+skip11:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	VMOVUPS Z22, 128(AX)
+	VMOVUPS Z23, K1, 192(AX)
+	ADDQ    $+6, 16(SP)
 
 test4:
 	MOVQ 16(SP), AX
 	ADDQ $+6, AX
 	CMPQ AX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test12
+	JMP  test13
 
-loop11:
+loop12:
 	// 4 by 4 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -311,7 +315,7 @@ loop11:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip14
+	JE     skip15
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -322,16 +326,16 @@ loop11:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat15:
+repeat16:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	PREFETCHT1 192(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat15
+	JNZ        repeat16
 
-skip14:
+skip15:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -349,7 +353,7 @@ skip14:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth16:
+depth17:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z16
@@ -378,9 +382,9 @@ depth16:
 	VFMADD231PS  Z19, Z20, Z15
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth16
+	JB           depth17
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip17
+	JE           skip18
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -405,9 +409,9 @@ depth16:
 	VMULPS       Z16, Z11, Z11
 	VMULPS       Z16, Z15, Z15
 
-skip17:
+skip18:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip18
+	JE        skip19
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -439,60 +443,64 @@ skip17:
 	VMOVUPS.Z 192(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip18:
-	VBROADCASTSS t_Floor+96(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	ADDQ         $+4, 16(SP)
+skip19:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip20
+	VXORPS Z16, Z16, Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
 
-test12:
+skip20:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, K1, 192(AX)
+	ADDQ    $+4, 16(SP)
+
+test13:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop11
-	JMP  test20
+	JLE  loop12
+	JMP  test22
 
-loop19:
+loop21:
 	// 2 by 4 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -503,7 +511,7 @@ loop19:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip22
+	JE     skip24
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -514,16 +522,16 @@ loop19:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat23:
+repeat25:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	PREFETCHT1 192(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat23
+	JNZ        repeat25
 
-skip22:
+skip24:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -537,7 +545,7 @@ skip22:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth24:
+depth26:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z8
@@ -556,9 +564,9 @@ depth24:
 	VFMADD231PS  Z11, Z12, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth24
+	JB           depth26
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip25
+	JE           skip27
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -575,9 +583,9 @@ depth24:
 	VMULPS       Z8, Z3, Z3
 	VMULPS       Z8, Z7, Z7
 
-skip25:
+skip27:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip26
+	JE        skip28
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -597,49 +605,53 @@ skip25:
 	VMOVUPS.Z 192(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip26:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	ADDQ         $+2, 16(SP)
+skip28:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip29
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-test20:
+skip29:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, 128(AX)
+	VMOVUPS Z7, K1, 192(AX)
+	ADDQ    $+2, 16(SP)
+
+test22:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop19
-	JMP  test28
+	JLE  loop21
+	JMP  test31
 
-loop27:
+loop30:
 	// 1 by 4 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip30
+	JE     skip33
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -650,16 +662,16 @@ loop27:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat31:
+repeat34:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	PREFETCHT1 192(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat31
+	JNZ        repeat34
 
-skip30:
+skip33:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -671,7 +683,7 @@ skip30:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth32:
+depth35:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z4
@@ -685,9 +697,9 @@ depth32:
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth32
+	JB           depth35
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip33
+	JE           skip36
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -700,9 +712,9 @@ depth32:
 	VMOVUPS.Z    192(CX), K1, Z4
 	VMULPS       Z4, Z3, Z3
 
-skip33:
+skip36:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip34
+	JE        skip37
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -716,35 +728,39 @@ skip33:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip34:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, 128(AX)
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 192(AX)
-	ADDQ         $+1, 16(SP)
+skip37:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip38
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-test28:
+skip38:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	ADDQ    $+1, 16(SP)
+
+test31:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop27
+	JL   loop30
 	ADDQ $+64, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    AX, $+33
-	JL      skip35
+	JL      skip39
 	SUBQ    $+32, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -753,9 +769,9 @@ skip2:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test37
+	JMP     test41
 
-loop36:
+loop40:
 	// 8 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -782,7 +798,7 @@ loop36:
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip39
+	JE     skip43
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -793,15 +809,15 @@ loop36:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat40:
+repeat44:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat40
+	JNZ        repeat44
 
-skip39:
+skip43:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -827,7 +843,7 @@ skip39:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth41:
+depth45:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z24
@@ -867,9 +883,9 @@ depth41:
 	VFMADD231PS  Z26, Z27, Z23
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth41
+	JB           depth45
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip42
+	JE           skip46
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -901,9 +917,9 @@ depth41:
 	VMULPS       Z24, Z20, Z20
 	VMULPS       Z24, Z23, Z23
 
-skip42:
+skip46:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip43
+	JE        skip47
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -951,80 +967,84 @@ skip42:
 	VMOVUPS.Z 128(AX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip43:
-	VBROADCASTSS t_Floor+96(FP), Z24
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z3, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z4, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z5, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z6, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z7, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z8, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z9, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z10, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z11, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z12, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z13, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z14, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z15, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z16, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z17, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z18, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z19, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z20, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z21, Z24, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z22, Z24, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z23, Z24, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	ADDQ         $+8, 16(SP)
+skip47:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip48
+	VXORPS Z24, Z24, Z24
+	VMAXPS Z0, Z24, Z0
+	VMAXPS Z1, Z24, Z1
+	VMAXPS Z2, Z24, Z2
+	VMAXPS Z3, Z24, Z3
+	VMAXPS Z4, Z24, Z4
+	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
+	VMAXPS Z23, Z24, Z23
 
-test37:
+skip48:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z15, (AX)
+	VMOVUPS Z16, 64(AX)
+	VMOVUPS Z17, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	VMOVUPS Z20, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z21, (AX)
+	VMOVUPS Z22, 64(AX)
+	VMOVUPS Z23, K1, 128(AX)
+	ADDQ    $+8, 16(SP)
+
+test41:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop36
-	JMP  test45
+	JLE  loop40
+	JMP  test50
 
-loop44:
+loop49:
 	// 4 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1039,7 +1059,7 @@ loop44:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip47
+	JE     skip52
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1050,15 +1070,15 @@ loop44:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat48:
+repeat53:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat48
+	JNZ        repeat53
 
-skip47:
+skip52:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1076,7 +1096,7 @@ skip47:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth49:
+depth54:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z12
@@ -1100,9 +1120,9 @@ depth49:
 	VFMADD231PS  Z14, Z15, Z11
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth49
+	JB           depth54
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip50
+	JE           skip55
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1122,9 +1142,9 @@ depth49:
 	VMULPS       Z12, Z8, Z8
 	VMULPS       Z12, Z11, Z11
 
-skip50:
+skip55:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip51
+	JE        skip56
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1152,52 +1172,56 @@ skip50:
 	VMOVUPS.Z 128(AX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip51:
-	VBROADCASTSS t_Floor+96(FP), Z12
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z12, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z12, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z12, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z3, Z12, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z4, Z12, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z5, Z12, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z6, Z12, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z7, Z12, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z8, Z12, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z9, Z12, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z10, Z12, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z11, Z12, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	ADDQ         $+4, 16(SP)
+skip56:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip57
+	VXORPS Z12, Z12, Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
 
-test45:
+skip57:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, K1, 128(AX)
+	ADDQ    $+4, 16(SP)
+
+test50:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop44
-	JMP  test53
+	JLE  loop49
+	JMP  test59
 
-loop52:
+loop58:
 	// 2 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1206,7 +1230,7 @@ loop52:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip55
+	JE     skip61
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1217,15 +1241,15 @@ loop52:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat56:
+repeat62:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat56
+	JNZ        repeat62
 
-skip55:
+skip61:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1239,7 +1263,7 @@ skip55:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth57:
+depth63:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z6
@@ -1255,9 +1279,9 @@ depth57:
 	VFMADD231PS  Z8, Z9, Z5
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth57
+	JB           depth63
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip58
+	JE           skip64
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1271,9 +1295,9 @@ depth57:
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z6, Z5, Z5
 
-skip58:
+skip64:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip59
+	JE        skip65
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1291,44 +1315,48 @@ skip58:
 	VMOVUPS.Z 128(AX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip59:
-	VBROADCASTSS t_Floor+96(FP), Z6
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z6, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z6, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z3, Z6, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z4, Z6, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z5, Z6, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	ADDQ         $+2, 16(SP)
+skip65:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip66
+	VXORPS Z6, Z6, Z6
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
 
-test53:
+skip66:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, K1, 128(AX)
+	ADDQ    $+2, 16(SP)
+
+test59:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop52
-	JMP  test61
+	JLE  loop58
+	JMP  test68
 
-loop60:
+loop67:
 	// 1 by 3 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip63
+	JE     skip70
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1339,15 +1367,15 @@ loop60:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat64:
+repeat71:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	PREFETCHT1 128(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat64
+	JNZ        repeat71
 
-skip63:
+skip70:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1359,7 +1387,7 @@ skip63:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth65:
+depth72:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z3
@@ -1371,9 +1399,9 @@ depth65:
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth65
+	JB           depth72
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip66
+	JE           skip73
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1384,9 +1412,9 @@ depth65:
 	VMOVUPS.Z    128(CX), K1, Z3
 	VMULPS       Z3, Z2, Z2
 
-skip66:
+skip73:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip67
+	JE        skip74
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1399,33 +1427,37 @@ skip66:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip67:
-	VBROADCASTSS t_Floor+96(FP), Z3
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z3, Z0
-	VMOVUPS      Z0, 64(AX)
-	VMAXPS       Z2, Z3, Z0
-	VMOVUPS      Z0, K1, 128(AX)
-	ADDQ         $+1, 16(SP)
+skip74:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip75
+	VXORPS Z3, Z3, Z3
+	VMAXPS Z0, Z3, Z0
+	VMAXPS Z1, Z3, Z1
+	VMAXPS Z2, Z3, Z2
 
-test61:
+skip75:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	ADDQ    $+1, 16(SP)
+
+test68:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop60
+	JL   loop67
 	ADDQ $+48, 24(SP)
 	JMP  panel1
 
-skip35:
+skip39:
 	CMPQ    AX, $+17
-	JL      skip68
+	JL      skip76
 	SUBQ    $+16, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -1434,9 +1466,9 @@ skip35:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test70
+	JMP     test78
 
-loop69:
+loop77:
 	// 8 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1455,7 +1487,7 @@ loop69:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip72
+	JE     skip80
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1466,14 +1498,14 @@ loop69:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat73:
+repeat81:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat73
+	JNZ        repeat81
 
-skip72:
+skip80:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1499,7 +1531,7 @@ skip72:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth74:
+depth82:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z16
@@ -1530,9 +1562,9 @@ depth74:
 	VFMADD231PS  Z17, Z18, Z15
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth74
+	JB           depth82
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip75
+	JE           skip83
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1555,9 +1587,9 @@ depth74:
 	VMULPS       Z16, Z13, Z13
 	VMULPS       Z16, Z15, Z15
 
-skip75:
+skip83:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip76
+	JE        skip84
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1597,64 +1629,68 @@ skip75:
 	VMOVUPS.Z 64(AX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip76:
-	VBROADCASTSS t_Floor+96(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	ADDQ         $+8, 16(SP)
+skip84:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip85
+	VXORPS Z16, Z16, Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
 
-test70:
+skip85:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, K1, 64(AX)
+	ADDQ    $+8, 16(SP)
+
+test78:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop69
-	JMP  test78
+	JLE  loop77
+	JMP  test87
 
-loop77:
+loop86:
 	// 4 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -1665,7 +1701,7 @@ loop77:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip80
+	JE     skip89
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1676,14 +1712,14 @@ loop77:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat81:
+repeat90:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat81
+	JNZ        repeat90
 
-skip80:
+skip89:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1701,7 +1737,7 @@ skip80:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth82:
+depth91:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z8
@@ -1720,9 +1756,9 @@ depth82:
 	VFMADD231PS  Z9, Z10, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth82
+	JB           depth91
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip83
+	JE           skip92
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1737,9 +1773,9 @@ depth82:
 	VMULPS       Z8, Z5, Z5
 	VMULPS       Z8, Z7, Z7
 
-skip83:
+skip92:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip84
+	JE        skip93
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1763,51 +1799,55 @@ skip83:
 	VMOVUPS.Z 64(AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip84:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	ADDQ         $+4, 16(SP)
+skip93:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip94
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-test78:
+skip94:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, K1, 64(AX)
+	ADDQ    $+4, 16(SP)
+
+test87:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop77
-	JMP  test86
+	JLE  loop86
+	JMP  test96
 
-loop85:
+loop95:
 	// 2 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip88
+	JE     skip98
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1818,14 +1858,14 @@ loop85:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat89:
+repeat99:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat89
+	JNZ        repeat99
 
-skip88:
+skip98:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1839,7 +1879,7 @@ skip88:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth90:
+depth100:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z4
@@ -1852,9 +1892,9 @@ depth90:
 	VFMADD231PS  Z5, Z6, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth90
+	JB           depth100
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip91
+	JE           skip101
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1865,9 +1905,9 @@ depth90:
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z4, Z3, Z3
 
-skip91:
+skip101:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip92
+	JE        skip102
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1883,39 +1923,43 @@ skip91:
 	VMOVUPS.Z 64(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip92:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	ADDQ         $+2, 16(SP)
+skip102:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip103
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-test86:
+skip103:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, K1, 64(AX)
+	ADDQ    $+2, 16(SP)
+
+test96:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop85
-	JMP  test94
+	JLE  loop95
+	JMP  test105
 
-loop93:
+loop104:
 	// 1 by 2 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip96
+	JE     skip107
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -1926,14 +1970,14 @@ loop93:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat97:
+repeat108:
 	PREFETCHT1 (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat97
+	JNZ        repeat108
 
-skip96:
+skip107:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -1945,7 +1989,7 @@ skip96:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth98:
+depth109:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Z2
@@ -1955,9 +1999,9 @@ depth98:
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth98
+	JB           depth109
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip99
+	JE           skip110
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -1966,9 +2010,9 @@ depth98:
 	VMOVUPS.Z    64(CX), K1, Z2
 	VMULPS       Z2, Z1, Z1
 
-skip99:
+skip110:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip100
+	JE        skip111
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -1980,31 +2024,35 @@ skip99:
 	VMOVUPS.Z 64(AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip100:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, 64(AX)
-	ADDQ         $+1, 16(SP)
+skip111:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip112
+	VXORPS Z2, Z2, Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
 
-test94:
+skip112:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	ADDQ    $+1, 16(SP)
+
+test105:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop93
+	JL   loop104
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
-skip68:
+skip76:
 	CMPQ    AX, $+1
-	JL      skip101
+	JL      skip113
 	SUBQ    $+0, AX
 	MOVQ    $+16, CX
 	CMPQ    AX, CX
@@ -2013,9 +2061,9 @@ skip68:
 	BZHIQ   AX, CX, CX
 	KMOVW   CX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test103
+	JMP     test115
 
-loop102:
+loop114:
 	// 8 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -2026,7 +2074,7 @@ loop102:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip105
+	JE     skip117
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2037,13 +2085,13 @@ loop102:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat106:
+repeat118:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat106
+	JNZ        repeat118
 
-skip105:
+skip117:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2069,7 +2117,7 @@ skip105:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth107:
+depth119:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z8
@@ -2091,9 +2139,9 @@ depth107:
 	VFMADD231PS  Z8, Z9, Z7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth107
+	JB           depth119
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip108
+	JE           skip120
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2107,9 +2155,9 @@ depth107:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip108:
+skip120:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip109
+	JE        skip121
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2141,55 +2189,59 @@ skip108:
 	VMOVUPS.Z (AX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip109:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, (AX)
-	ADDQ         $+8, 16(SP)
+skip121:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip122
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-test103:
+skip122:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z1, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z2, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z3, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z4, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z5, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z6, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z7, K1, (AX)
+	ADDQ    $+8, 16(SP)
+
+test115:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop102
-	JMP  test111
+	JLE  loop114
+	JMP  test124
 
-loop110:
+loop123:
 	// 4 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip113
+	JE     skip126
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2200,13 +2252,13 @@ loop110:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat114:
+repeat127:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat114
+	JNZ        repeat127
 
-skip113:
+skip126:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2224,7 +2276,7 @@ skip113:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth115:
+depth128:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z4
@@ -2238,9 +2290,9 @@ depth115:
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth115
+	JB           depth128
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip116
+	JE           skip129
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2250,9 +2302,9 @@ depth115:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip116:
+skip129:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip117
+	JE        skip130
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2272,41 +2324,45 @@ skip116:
 	VMOVUPS.Z (AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip117:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, (AX)
-	ADDQ         $+4, 16(SP)
+skip130:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip131
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-test111:
+skip131:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z1, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z2, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z3, K1, (AX)
+	ADDQ    $+4, 16(SP)
+
+test124:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop110
-	JMP  test119
+	JLE  loop123
+	JMP  test133
 
-loop118:
+loop132:
 	// 2 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip121
+	JE     skip135
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2317,13 +2373,13 @@ loop118:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat122:
+repeat136:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat122
+	JNZ        repeat136
 
-skip121:
+skip135:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2337,7 +2393,7 @@ skip121:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth123:
+depth137:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z2
@@ -2347,9 +2403,9 @@ depth123:
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth123
+	JB           depth137
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip124
+	JE           skip138
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -2357,9 +2413,9 @@ depth123:
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip124:
+skip138:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip125
+	JE        skip139
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2373,34 +2429,38 @@ skip124:
 	VMOVUPS.Z (AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip125:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, K1, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, (AX)
-	ADDQ         $+2, 16(SP)
+skip139:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip140
+	VXORPS Z2, Z2, Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
 
-test119:
+skip140:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, K1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Z1, K1, (AX)
+	ADDQ    $+2, 16(SP)
+
+test133:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop118
-	JMP  test127
+	JLE  loop132
+	JMP  test142
 
-loop126:
+loop141:
 	// 1 by 1 vectors
 	VXORPS Z0, Z0, Z0
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip129
+	JE     skip144
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -2411,13 +2471,13 @@ loop126:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat130:
+repeat145:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat130
+	JNZ        repeat145
 
-skip129:
+skip144:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -2429,7 +2489,7 @@ skip129:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth131:
+depth146:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS.Z    (AX), K1, Z1
@@ -2437,18 +2497,18 @@ depth131:
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth131
+	JB           depth146
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip132
+	JE           skip147
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMOVUPS.Z    (CX), K1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip132:
+skip147:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip133
+	JE        skip148
 	MOVQ      t_Base_Data_base+32(FP), AX
 	MOVQ      16(SP), CX
 	IMULQ     t_Base_Stride+56(FP), CX
@@ -2459,27 +2519,31 @@ skip132:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip133:
-	VBROADCASTSS t_Floor+96(FP), Z1
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (AX)
-	ADDQ         $+1, 16(SP)
+skip148:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip149
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z0
 
-test127:
+skip149:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Z0, K1, (AX)
+	ADDQ    $+1, 16(SP)
+
+test142:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop126
+	JL   loop141
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip101:
+skip113:
 	VZEROUPPER
 	RET
 
@@ -2675,63 +2739,67 @@ skip7:
 	VADDPS    Z16, Z15, Z15
 
 skip8:
-	VBROADCASTSS t_Floor+96(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	ADDQ         $+8, 16(SP)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip9
+	VXORPS Z16, Z16, Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
+
+skip9:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ    $+8, 16(SP)
 
 test4:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test10
+	JMP  test11
 
-loop9:
+loop10:
 	// 4 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -2758,7 +2826,7 @@ loop9:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth12:
+depth13:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z8
@@ -2787,9 +2855,9 @@ depth12:
 	VFMADD231PS     Z9, Z8, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth12
+	JB              depth13
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip13
+	JE              skip14
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -2804,9 +2872,9 @@ depth12:
 	VMULPS          Z8, Z5, Z5
 	VMULPS          Z8, Z7, Z7
 
-skip13:
+skip14:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip14
+	JE        skip15
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -2830,44 +2898,48 @@ skip13:
 	VMOVUPS.Z 64(CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip14:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	ADDQ         $+4, 16(SP)
+skip15:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip16
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-test10:
+skip16:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    $+4, 16(SP)
+
+test11:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop9
-	JMP  test16
+	JLE  loop10
+	JMP  test18
 
-loop15:
+loop17:
 	// 2 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -2886,7 +2958,7 @@ loop15:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth18:
+depth20:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z4
@@ -2905,9 +2977,9 @@ depth18:
 	VFMADD231PS     Z5, Z4, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth18
+	JB              depth20
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip19
+	JE              skip21
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -2918,9 +2990,9 @@ depth18:
 	VMULPS          Z4, Z1, Z1
 	VMULPS          Z4, Z3, Z3
 
-skip19:
+skip21:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip20
+	JE        skip22
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -2936,34 +3008,38 @@ skip19:
 	VMOVUPS.Z 64(CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip20:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	ADDQ         $+2, 16(SP)
+skip22:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip23
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-test16:
+skip23:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    $+2, 16(SP)
+
+test18:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop15
-	JMP  test22
+	JLE  loop17
+	JMP  test25
 
-loop21:
+loop24:
 	// 1 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -2978,7 +3054,7 @@ loop21:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth24:
+depth27:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS         (CX), Z2
@@ -2992,9 +3068,9 @@ depth24:
 	VFMADD231PS     Z3, Z2, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth24
+	JB              depth27
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip25
+	JE              skip28
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3003,9 +3079,9 @@ depth24:
 	VMOVUPS.Z       64(DX), K1, Z2
 	VMULPS          Z2, Z1, Z1
 
-skip25:
+skip28:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip26
+	JE        skip29
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3017,31 +3093,35 @@ skip25:
 	VMOVUPS.Z 64(CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip26:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (CX)
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, 64(CX)
-	ADDQ         $+1, 16(SP)
+skip29:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip30
+	VXORPS Z2, Z2, Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
 
-test22:
+skip30:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    $+1, 16(SP)
+
+test25:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop21
+	JL   loop24
 	ADDQ $+32, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ    CX, $+1
-	JL      skip27
+	JL      skip31
 	SUBQ    $+0, CX
 	MOVQ    $+16, DX
 	CMPQ    CX, DX
@@ -3050,9 +3130,9 @@ skip2:
 	BZHIQ   CX, DX, DX
 	KMOVW   DX, K1
 	MOVQ    $+0, 16(SP)
-	JMP     test29
+	JMP     test33
 
-loop28:
+loop32:
 	// 8 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3087,7 +3167,7 @@ loop28:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth31:
+depth35:
 	MOVLQSX         (DX), R13
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z8
@@ -3118,9 +3198,9 @@ depth31:
 	VFMADD231PS     Z8, Z9, Z7
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth31
+	JB              depth35
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip32
+	JE              skip36
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3134,9 +3214,9 @@ depth31:
 	VMULPS          Z8, Z6, Z6
 	VMULPS          Z8, Z7, Z7
 
-skip32:
+skip36:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip33
+	JE        skip37
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3168,48 +3248,52 @@ skip32:
 	VMOVUPS.Z (CX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip33:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, (CX)
-	ADDQ         $+8, 16(SP)
+skip37:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip38
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-test29:
+skip38:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z1, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z2, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z3, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z4, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z5, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z6, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z7, K1, (CX)
+	ADDQ    $+8, 16(SP)
+
+test33:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop28
-	JMP  test35
+	JLE  loop32
+	JMP  test40
 
-loop34:
+loop39:
 	// 4 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3232,7 +3316,7 @@ loop34:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth37:
+depth42:
 	MOVLQSX         (DX), R9
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z4
@@ -3251,9 +3335,9 @@ depth37:
 	VFMADD231PS     Z4, Z5, Z3
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth37
+	JB              depth42
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip38
+	JE              skip43
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3263,9 +3347,9 @@ depth37:
 	VMULPS          Z4, Z2, Z2
 	VMULPS          Z4, Z3, Z3
 
-skip38:
+skip43:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip39
+	JE        skip44
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3285,36 +3369,40 @@ skip38:
 	VMOVUPS.Z (CX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip39:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, (CX)
-	ADDQ         $+4, 16(SP)
+skip44:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip45
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-test35:
+skip45:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z1, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z2, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z3, K1, (CX)
+	ADDQ    $+4, 16(SP)
+
+test40:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop34
-	JMP  test41
+	JLE  loop39
+	JMP  test47
 
-loop40:
+loop46:
 	// 2 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3331,7 +3419,7 @@ loop40:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth43:
+depth49:
 	MOVLQSX         (DX), DI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z2
@@ -3344,9 +3432,9 @@ depth43:
 	VFMADD231PS     Z2, Z3, Z1
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth43
+	JB              depth49
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip44
+	JE              skip50
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
@@ -3354,9 +3442,9 @@ depth43:
 	VMULPS          Z2, Z0, Z0
 	VMULPS          Z2, Z1, Z1
 
-skip44:
+skip50:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip45
+	JE        skip51
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3370,30 +3458,34 @@ skip44:
 	VMOVUPS.Z (CX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip45:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, K1, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, (CX)
-	ADDQ         $+2, 16(SP)
+skip51:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip52
+	VXORPS Z2, Z2, Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
 
-test41:
+skip52:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, K1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Z1, K1, (CX)
+	ADDQ    $+2, 16(SP)
+
+test47:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop40
-	JMP  test47
+	JLE  loop46
+	JMP  test54
 
-loop46:
+loop53:
 	// 1 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	MOVQ    b_Data_base+208(FP), CX
@@ -3407,7 +3499,7 @@ loop46:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth49:
+depth56:
 	MOVLQSX         (DX), SI
 	ADDQ            $+4, DX
 	VMOVUPS.Z       (CX), K1, Z1
@@ -3417,18 +3509,18 @@ depth49:
 	VFMADD231PS     Z1, Z2, Z0
 	ADDQ            (SP), CX
 	CMPQ            DX, 8(SP)
-	JB              depth49
+	JB              depth56
 	CMPQ            t_Scale_base+64(FP), $+0
-	JE              skip50
+	JE              skip57
 	MOVQ            24(SP), CX
 	MOVQ            t_Scale_base+64(FP), DX
 	LEAQ            (DX)(CX*4), DX
 	VMOVUPS.Z       (DX), K1, Z1
 	VMULPS          Z1, Z0, Z0
 
-skip50:
+skip57:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip51
+	JE        skip58
 	MOVQ      t_Base_Data_base+32(FP), CX
 	MOVQ      16(SP), DX
 	IMULQ     t_Base_Stride+56(FP), DX
@@ -3439,27 +3531,31 @@ skip50:
 	VMOVUPS.Z (CX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip51:
-	VBROADCASTSS t_Floor+96(FP), Z1
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (CX)
-	ADDQ         $+1, 16(SP)
+skip58:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip59
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z0
 
-test47:
+skip59:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Z0, K1, (CX)
+	ADDQ    $+1, 16(SP)
+
+test54:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop46
+	JL   loop53
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip27:
+skip31:
 	VZEROUPPER
 	RET
 
@@ -3630,46 +3726,50 @@ skip10:
 	VADDPS    Z16, Z15, Z15
 
 skip11:
-	VBROADCASTSS t_Floor+96(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, 448(DX)
-	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, 512(DX)
-	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, 576(DX)
-	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, 640(DX)
-	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, 704(DX)
-	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, 768(DX)
-	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, 832(DX)
-	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, 896(DX)
-	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 960(DX)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip12
+	VXORPS Z16, Z16, Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
+
+skip12:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
+	VMOVUPS Z8, 512(DX)
+	VMOVUPS Z9, 576(DX)
+	VMOVUPS Z10, 640(DX)
+	VMOVUPS Z11, 704(DX)
+	VMOVUPS Z12, 768(DX)
+	VMOVUPS Z13, 832(DX)
+	VMOVUPS Z14, 896(DX)
+	VMOVUPS Z15, K1, 960(DX)
 
 done7:
 	ADDQ $+1, (SP)
@@ -3683,7 +3783,7 @@ test6:
 
 skip4:
 	CMPQ    DX, $+177
-	JL      skip12
+	JL      skip13
 	SUBQ    $+176, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -3692,9 +3792,9 @@ skip4:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test14
+	JMP     test15
 
-loop13:
+loop14:
 	// 1 by 12 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3712,9 +3812,9 @@ loop13:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done15
+	JE      done16
 	TESTQ   DX, DX
-	JZ      skip16
+	JZ      skip17
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -3729,7 +3829,7 @@ loop13:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry17:
+entry18:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z12
 	IMULQ        AX, R8
@@ -3748,11 +3848,11 @@ entry17:
 	VMOVUPS.Z    704(R8), K1, Z13
 	VFMADD231PS  Z13, Z12, Z11
 	INCQ         DX
-	JNZ          entry17
+	JNZ          entry18
 
-skip16:
+skip17:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip18
+	JE        skip19
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -3781,9 +3881,9 @@ skip16:
 	VMOVUPS.Z 704(BX), K1, Z12
 	VMULPS    Z12, Z11, Z11
 
-skip18:
+skip19:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip19
+	JE        skip20
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -3805,53 +3905,57 @@ skip18:
 	VMOVUPS.Z 704(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip19:
-	VBROADCASTSS t_Floor+96(FP), Z12
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z12, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z12, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z12, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z12, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z12, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z12, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z12, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z12, Z0
-	VMOVUPS      Z0, 448(DX)
-	VMAXPS       Z8, Z12, Z0
-	VMOVUPS      Z0, 512(DX)
-	VMAXPS       Z9, Z12, Z0
-	VMOVUPS      Z0, 576(DX)
-	VMAXPS       Z10, Z12, Z0
-	VMOVUPS      Z0, 640(DX)
-	VMAXPS       Z11, Z12, Z0
-	VMOVUPS      Z0, K1, 704(DX)
+skip20:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip21
+	VXORPS Z12, Z12, Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
 
-done15:
+skip21:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
+	VMOVUPS Z8, 512(DX)
+	VMOVUPS Z9, 576(DX)
+	VMOVUPS Z10, 640(DX)
+	VMOVUPS Z11, K1, 704(DX)
+
+done16:
 	ADDQ $+1, (SP)
 
-test14:
+test15:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop13
+	JL   loop14
 	ADDQ $+192, 8(SP)
 	JMP  panel3
 
-skip12:
+skip13:
 	CMPQ    DX, $+145
-	JL      skip20
+	JL      skip22
 	SUBQ    $+144, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -3860,9 +3964,9 @@ skip12:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test22
+	JMP     test24
 
-loop21:
+loop23:
 	// 1 by 10 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -3878,9 +3982,9 @@ loop21:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done23
+	JE      done25
 	TESTQ   DX, DX
-	JZ      skip24
+	JZ      skip26
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -3895,7 +3999,7 @@ loop21:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry25:
+entry27:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z10
 	IMULQ        AX, R8
@@ -3912,11 +4016,11 @@ entry25:
 	VMOVUPS.Z    576(R8), K1, Z11
 	VFMADD231PS  Z11, Z10, Z9
 	INCQ         DX
-	JNZ          entry25
+	JNZ          entry27
 
-skip24:
+skip26:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip26
+	JE        skip28
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -3941,9 +4045,9 @@ skip24:
 	VMOVUPS.Z 576(BX), K1, Z10
 	VMULPS    Z10, Z9, Z9
 
-skip26:
+skip28:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip27
+	JE        skip29
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -3963,49 +4067,53 @@ skip26:
 	VMOVUPS.Z 576(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip27:
-	VBROADCASTSS t_Floor+96(FP), Z10
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z10, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z10, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z10, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z10, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z10, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z10, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z10, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z10, Z0
-	VMOVUPS      Z0, 448(DX)
-	VMAXPS       Z8, Z10, Z0
-	VMOVUPS      Z0, 512(DX)
-	VMAXPS       Z9, Z10, Z0
-	VMOVUPS      Z0, K1, 576(DX)
+skip29:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip30
+	VXORPS Z10, Z10, Z10
+	VMAXPS Z0, Z10, Z0
+	VMAXPS Z1, Z10, Z1
+	VMAXPS Z2, Z10, Z2
+	VMAXPS Z3, Z10, Z3
+	VMAXPS Z4, Z10, Z4
+	VMAXPS Z5, Z10, Z5
+	VMAXPS Z6, Z10, Z6
+	VMAXPS Z7, Z10, Z7
+	VMAXPS Z8, Z10, Z8
+	VMAXPS Z9, Z10, Z9
 
-done23:
+skip30:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
+	VMOVUPS Z8, 512(DX)
+	VMOVUPS Z9, K1, 576(DX)
+
+done25:
 	ADDQ $+1, (SP)
 
-test22:
+test24:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop21
+	JL   loop23
 	ADDQ $+160, 8(SP)
 	JMP  panel3
 
-skip20:
+skip22:
 	CMPQ    DX, $+113
-	JL      skip28
+	JL      skip31
 	SUBQ    $+112, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -4014,9 +4122,9 @@ skip20:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test30
+	JMP     test33
 
-loop29:
+loop32:
 	// 1 by 8 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -4030,9 +4138,9 @@ loop29:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done31
+	JE      done34
 	TESTQ   DX, DX
-	JZ      skip32
+	JZ      skip35
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -4047,7 +4155,7 @@ loop29:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry33:
+entry36:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z8
 	IMULQ        AX, R8
@@ -4062,11 +4170,11 @@ entry33:
 	VMOVUPS.Z    448(R8), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 	INCQ         DX
-	JNZ          entry33
+	JNZ          entry36
 
-skip32:
+skip35:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip34
+	JE        skip37
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -4087,9 +4195,9 @@ skip32:
 	VMOVUPS.Z 448(BX), K1, Z8
 	VMULPS    Z8, Z7, Z7
 
-skip34:
+skip37:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip35
+	JE        skip38
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -4107,45 +4215,49 @@ skip34:
 	VMOVUPS.Z 448(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip35:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 448(DX)
+skip38:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip39
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-done31:
+skip39:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, K1, 448(DX)
+
+done34:
 	ADDQ $+1, (SP)
 
-test30:
+test33:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop29
+	JL   loop32
 	ADDQ $+128, 8(SP)
 	JMP  panel3
 
-skip28:
+skip31:
 	CMPQ    DX, $+81
-	JL      skip36
+	JL      skip40
 	SUBQ    $+80, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -4154,9 +4266,9 @@ skip28:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test38
+	JMP     test42
 
-loop37:
+loop41:
 	// 1 by 6 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -4168,9 +4280,9 @@ loop37:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done39
+	JE      done43
 	TESTQ   DX, DX
-	JZ      skip40
+	JZ      skip44
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -4185,7 +4297,7 @@ loop37:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry41:
+entry45:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z6
 	IMULQ        AX, R8
@@ -4198,11 +4310,11 @@ entry41:
 	VMOVUPS.Z    320(R8), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
 	INCQ         DX
-	JNZ          entry41
+	JNZ          entry45
 
-skip40:
+skip44:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip42
+	JE        skip46
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -4219,9 +4331,9 @@ skip40:
 	VMOVUPS.Z 320(BX), K1, Z6
 	VMULPS    Z6, Z5, Z5
 
-skip42:
+skip46:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip43
+	JE        skip47
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -4237,41 +4349,45 @@ skip42:
 	VMOVUPS.Z 320(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip43:
-	VBROADCASTSS t_Floor+96(FP), Z6
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z6, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z6, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z6, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z6, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z6, Z0
-	VMOVUPS      Z0, K1, 320(DX)
+skip47:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip48
+	VXORPS Z6, Z6, Z6
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
 
-done39:
+skip48:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, K1, 320(DX)
+
+done43:
 	ADDQ $+1, (SP)
 
-test38:
+test42:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop37
+	JL   loop41
 	ADDQ $+96, 8(SP)
 	JMP  panel3
 
-skip36:
+skip40:
 	CMPQ    DX, $+65
-	JL      skip44
+	JL      skip49
 	SUBQ    $+64, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -4280,9 +4396,9 @@ skip36:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test46
+	JMP     test51
 
-loop45:
+loop50:
 	// 1 by 5 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -4293,9 +4409,9 @@ loop45:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done47
+	JE      done52
 	TESTQ   DX, DX
-	JZ      skip48
+	JZ      skip53
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -4310,7 +4426,7 @@ loop45:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry49:
+entry54:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z5
 	IMULQ        AX, R8
@@ -4322,11 +4438,11 @@ entry49:
 	VMOVUPS.Z    256(R8), K1, Z6
 	VFMADD231PS  Z6, Z5, Z4
 	INCQ         DX
-	JNZ          entry49
+	JNZ          entry54
 
-skip48:
+skip53:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip50
+	JE        skip55
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -4341,9 +4457,9 @@ skip48:
 	VMOVUPS.Z 256(BX), K1, Z5
 	VMULPS    Z5, Z4, Z4
 
-skip50:
+skip55:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip51
+	JE        skip56
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -4358,39 +4474,43 @@ skip50:
 	VMOVUPS.Z 256(DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip51:
-	VBROADCASTSS t_Floor+96(FP), Z5
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z5, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z5, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z5, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z5, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z5, Z0
-	VMOVUPS      Z0, K1, 256(DX)
+skip56:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip57
+	VXORPS Z5, Z5, Z5
+	VMAXPS Z0, Z5, Z0
+	VMAXPS Z1, Z5, Z1
+	VMAXPS Z2, Z5, Z2
+	VMAXPS Z3, Z5, Z3
+	VMAXPS Z4, Z5, Z4
 
-done47:
+skip57:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, K1, 256(DX)
+
+done52:
 	ADDQ $+1, (SP)
 
-test46:
+test51:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop45
+	JL   loop50
 	ADDQ $+80, 8(SP)
 	JMP  panel3
 
-skip44:
+skip49:
 	CMPQ    DX, $+49
-	JL      skip52
+	JL      skip58
 	SUBQ    $+48, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -4399,9 +4519,9 @@ skip44:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test54
+	JMP     test60
 
-loop53:
+loop59:
 	// 1 by 4 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -4411,9 +4531,9 @@ loop53:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done55
+	JE      done61
 	TESTQ   DX, DX
-	JZ      skip56
+	JZ      skip62
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -4428,7 +4548,7 @@ loop53:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry57:
+entry63:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z4
 	IMULQ        AX, R8
@@ -4439,11 +4559,11 @@ entry57:
 	VMOVUPS.Z    192(R8), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 	INCQ         DX
-	JNZ          entry57
+	JNZ          entry63
 
-skip56:
+skip62:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip58
+	JE        skip64
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -4456,9 +4576,9 @@ skip56:
 	VMOVUPS.Z 192(BX), K1, Z4
 	VMULPS    Z4, Z3, Z3
 
-skip58:
+skip64:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip59
+	JE        skip65
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -4472,37 +4592,41 @@ skip58:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip59:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 192(DX)
+skip65:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip66
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-done55:
+skip66:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+
+done61:
 	ADDQ $+1, (SP)
 
-test54:
+test60:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop53
+	JL   loop59
 	ADDQ $+64, 8(SP)
 	JMP  panel3
 
-skip52:
+skip58:
 	CMPQ    DX, $+33
-	JL      skip60
+	JL      skip67
 	SUBQ    $+32, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -4511,9 +4635,9 @@ skip52:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test62
+	JMP     test69
 
-loop61:
+loop68:
 	// 1 by 3 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -4522,9 +4646,9 @@ loop61:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done63
+	JE      done70
 	TESTQ   DX, DX
-	JZ      skip64
+	JZ      skip71
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -4539,7 +4663,7 @@ loop61:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry65:
+entry72:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z3
 	IMULQ        AX, R8
@@ -4549,11 +4673,11 @@ entry65:
 	VMOVUPS.Z    128(R8), K1, Z4
 	VFMADD231PS  Z4, Z3, Z2
 	INCQ         DX
-	JNZ          entry65
+	JNZ          entry72
 
-skip64:
+skip71:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip66
+	JE        skip73
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -4564,9 +4688,9 @@ skip64:
 	VMOVUPS.Z 128(BX), K1, Z3
 	VMULPS    Z3, Z2, Z2
 
-skip66:
+skip73:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip67
+	JE        skip74
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -4579,134 +4703,40 @@ skip66:
 	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip67:
-	VBROADCASTSS t_Floor+96(FP), Z3
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z3, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z3, Z0
-	VMOVUPS      Z0, K1, 128(DX)
+skip74:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip75
+	VXORPS Z3, Z3, Z3
+	VMAXPS Z0, Z3, Z0
+	VMAXPS Z1, Z3, Z1
+	VMAXPS Z2, Z3, Z2
 
-done63:
+skip75:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, K1, 128(DX)
+
+done70:
 	ADDQ $+1, (SP)
 
-test62:
+test69:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop61
+	JL   loop68
 	ADDQ $+48, 8(SP)
 	JMP  panel3
 
-skip60:
+skip67:
 	CMPQ    DX, $+17
-	JL      skip68
-	SUBQ    $+16, DX
-	MOVQ    $+16, BX
-	CMPQ    DX, BX
-	CMOVQGT BX, DX
-	MOVQ    $-1, BX
-	BZHIQ   DX, BX, BX
-	KMOVW   BX, K1
-	MOVQ    $+0, (SP)
-	JMP     test70
-
-loop69:
-	// 1 by 2 vectors
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	MOVQ    a_Counts_base+136(FP), DX
-	MOVQ    (SP), BX
-	MOVLQSX (DX)(BX*4), DX
-	CMPQ    DX, CX
-	JE      done71
-	TESTQ   DX, DX
-	JZ      skip72
-	MOVQ    (SP), BX
-	IMULQ   a_Stride+208(FP), BX
-	ADDQ    DX, BX
-	NEGQ    DX
-	MOVQ    a_Cols_base+160(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    b_Data_base+216(FP), DI
-	MOVQ    8(SP), R8
-	LEAQ    (DI)(R8*4), DI
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), BX
-	LEAQ    (BX)(R8*4), BX
-
-entry73:
-	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Z2
-	IMULQ        AX, R8
-	ADDQ         DI, R8
-	VFMADD231PS  (R8), Z2, Z0
-	VMOVUPS.Z    64(R8), K1, Z3
-	VFMADD231PS  Z3, Z2, Z1
-	INCQ         DX
-	JNZ          entry73
-
-skip72:
-	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip74
-	MOVQ      8(SP), DX
-	MOVQ      t_Scale_base+64(FP), BX
-	LEAQ      (BX)(DX*4), BX
-	VMOVUPS   (BX), Z2
-	VMULPS    Z2, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z2
-	VMULPS    Z2, Z1, Z1
-
-skip74:
-	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip75
-	MOVQ      t_Base_Data_base+32(FP), DX
-	MOVQ      (SP), BX
-	IMULQ     t_Base_Stride+56(FP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      8(SP), BX
-	LEAQ      (DX)(BX*4), DX
-	MOVQ      t_Base_Stride+56(FP), BX
-	VADDPS    (DX), Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z2
-	VADDPS    Z2, Z1, Z1
-
-skip75:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, 64(DX)
-
-done71:
-	ADDQ $+1, (SP)
-
-test70:
-	MOVQ (SP), DX
-	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop69
-	ADDQ $+32, 8(SP)
-	JMP  panel3
-
-skip68:
-	CMPQ    DX, $+1
 	JL      skip76
-	SUBQ    $+0, DX
+	SUBQ    $+16, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
 	CMOVQGT BX, DX
@@ -4717,8 +4747,9 @@ skip68:
 	JMP     test78
 
 loop77:
-	// 1 by 1 vectors
+	// 1 by 2 vectors
 	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -4742,11 +4773,12 @@ loop77:
 
 entry81:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Z1
+	VBROADCASTSS (BX)(DX*4), Z2
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VMOVUPS.Z    (R8), K1, Z2
-	VFMADD231PS  Z2, Z1, Z0
+	VFMADD231PS  (R8), Z2, Z0
+	VMOVUPS.Z    64(R8), K1, Z3
+	VFMADD231PS  Z3, Z2, Z1
 	INCQ         DX
 	JNZ          entry81
 
@@ -4756,8 +4788,10 @@ skip80:
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
-	VMOVUPS.Z (BX), K1, Z1
-	VMULPS    Z1, Z0, Z0
+	VMOVUPS   (BX), Z2
+	VMULPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(BX), K1, Z2
+	VMULPS    Z2, Z1, Z1
 
 skip82:
 	CMPQ      t_Base_Data_base+32(FP), $+0
@@ -4769,20 +4803,27 @@ skip82:
 	MOVQ      8(SP), BX
 	LEAQ      (DX)(BX*4), DX
 	MOVQ      t_Base_Stride+56(FP), BX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z0, Z0
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z2
+	VADDPS    Z2, Z1, Z1
 
 skip83:
-	VBROADCASTSS t_Floor+96(FP), Z1
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (DX)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip84
+	VXORPS Z2, Z2, Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+
+skip84:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
 
 done79:
 	ADDQ $+1, (SP)
@@ -4791,10 +4832,105 @@ test78:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
 	JL   loop77
-	ADDQ $+16, 8(SP)
+	ADDQ $+32, 8(SP)
 	JMP  panel3
 
 skip76:
+	CMPQ    DX, $+1
+	JL      skip85
+	SUBQ    $+0, DX
+	MOVQ    $+16, BX
+	CMPQ    DX, BX
+	CMOVQGT BX, DX
+	MOVQ    $-1, BX
+	BZHIQ   DX, BX, BX
+	KMOVW   BX, K1
+	MOVQ    $+0, (SP)
+	JMP     test87
+
+loop86:
+	// 1 by 1 vectors
+	VXORPS  Z0, Z0, Z0
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done88
+	TESTQ   DX, DX
+	JZ      skip89
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry90:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Z1
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMOVUPS.Z    (R8), K1, Z2
+	VFMADD231PS  Z2, Z1, Z0
+	INCQ         DX
+	JNZ          entry90
+
+skip89:
+	CMPQ      t_Scale_base+64(FP), $+0
+	JE        skip91
+	MOVQ      8(SP), DX
+	MOVQ      t_Scale_base+64(FP), BX
+	LEAQ      (BX)(DX*4), BX
+	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z0, Z0
+
+skip91:
+	CMPQ      t_Base_Data_base+32(FP), $+0
+	JE        skip92
+	MOVQ      t_Base_Data_base+32(FP), DX
+	MOVQ      (SP), BX
+	IMULQ     t_Base_Stride+56(FP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      8(SP), BX
+	LEAQ      (DX)(BX*4), DX
+	MOVQ      t_Base_Stride+56(FP), BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip92:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip93
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z0
+
+skip93:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, K1, (DX)
+
+done88:
+	ADDQ $+1, (SP)
+
+test87:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop86
+	ADDQ $+16, 8(SP)
+	JMP  panel3
+
+skip85:
 	VZEROUPPER
 	RET
 
@@ -4991,55 +5127,59 @@ skip10:
 	VADDPS    Z20, Z19, Z19
 
 skip11:
-	VBROADCASTSS t_Floor+96(FP), Z20
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z20, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z20, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z20, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z20, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z20, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z20, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z20, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z20, Z0
-	VMOVUPS      Z0, 448(DX)
-	VMAXPS       Z8, Z20, Z0
-	VMOVUPS      Z0, 512(DX)
-	VMAXPS       Z9, Z20, Z0
-	VMOVUPS      Z0, K1, 576(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z10, Z20, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z11, Z20, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z12, Z20, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z13, Z20, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z14, Z20, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z15, Z20, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z16, Z20, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z17, Z20, Z0
-	VMOVUPS      Z0, 448(DX)
-	VMAXPS       Z18, Z20, Z0
-	VMOVUPS      Z0, 512(DX)
-	VMAXPS       Z19, Z20, Z0
-	VMOVUPS      Z0, K1, 576(DX)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip12
+	VXORPS Z20, Z20, Z20
+	VMAXPS Z0, Z20, Z0
+	VMAXPS Z1, Z20, Z1
+	VMAXPS Z2, Z20, Z2
+	VMAXPS Z3, Z20, Z3
+	VMAXPS Z4, Z20, Z4
+	VMAXPS Z5, Z20, Z5
+	VMAXPS Z6, Z20, Z6
+	VMAXPS Z7, Z20, Z7
+	VMAXPS Z8, Z20, Z8
+	VMAXPS Z9, Z20, Z9
+	VMAXPS Z10, Z20, Z10
+	VMAXPS Z11, Z20, Z11
+	VMAXPS Z12, Z20, Z12
+	VMAXPS Z13, Z20, Z13
+	VMAXPS Z14, Z20, Z14
+	VMAXPS Z15, Z20, Z15
+	VMAXPS Z16, Z20, Z16
+	VMAXPS Z17, Z20, Z17
+	VMAXPS Z18, Z20, Z18
+	VMAXPS Z19, Z20, Z19
+
+skip12:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
+	VMOVUPS Z8, 512(DX)
+	VMOVUPS Z9, K1, 576(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Z10, (DX)
+	VMOVUPS Z11, 64(DX)
+	VMOVUPS Z12, 128(DX)
+	VMOVUPS Z13, 192(DX)
+	VMOVUPS Z14, 256(DX)
+	VMOVUPS Z15, 320(DX)
+	VMOVUPS Z16, 384(DX)
+	VMOVUPS Z17, 448(DX)
+	VMOVUPS Z18, 512(DX)
+	VMOVUPS Z19, K1, 576(DX)
 
 done7:
 	ADDQ $+2, (SP)
@@ -5049,9 +5189,9 @@ test6:
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
 	JLE  loop5
-	JMP  test13
+	JMP  test14
 
-loop12:
+loop13:
 	// 1 by 10 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5067,9 +5207,9 @@ loop12:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done14
+	JE      done15
 	TESTQ   DX, DX
-	JZ      skip15
+	JZ      skip16
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5084,7 +5224,7 @@ loop12:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry16:
+entry17:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z10
 	IMULQ        AX, R8
@@ -5101,11 +5241,11 @@ entry16:
 	VMOVUPS.Z    576(R8), K1, Z11
 	VFMADD231PS  Z11, Z10, Z9
 	INCQ         DX
-	JNZ          entry16
+	JNZ          entry17
 
-skip15:
+skip16:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip17
+	JE        skip18
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5130,9 +5270,9 @@ skip15:
 	VMOVUPS.Z 576(BX), K1, Z10
 	VMULPS    Z10, Z9, Z9
 
-skip17:
+skip18:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip18
+	JE        skip19
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5152,49 +5292,53 @@ skip17:
 	VMOVUPS.Z 576(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip18:
-	VBROADCASTSS t_Floor+96(FP), Z10
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z10, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z10, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z10, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z10, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z10, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z10, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z10, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z10, Z0
-	VMOVUPS      Z0, 448(DX)
-	VMAXPS       Z8, Z10, Z0
-	VMOVUPS      Z0, 512(DX)
-	VMAXPS       Z9, Z10, Z0
-	VMOVUPS      Z0, K1, 576(DX)
+skip19:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip20
+	VXORPS Z10, Z10, Z10
+	VMAXPS Z0, Z10, Z0
+	VMAXPS Z1, Z10, Z1
+	VMAXPS Z2, Z10, Z2
+	VMAXPS Z3, Z10, Z3
+	VMAXPS Z4, Z10, Z4
+	VMAXPS Z5, Z10, Z5
+	VMAXPS Z6, Z10, Z6
+	VMAXPS Z7, Z10, Z7
+	VMAXPS Z8, Z10, Z8
+	VMAXPS Z9, Z10, Z9
 
-done14:
+skip20:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, 448(DX)
+	VMOVUPS Z8, 512(DX)
+	VMOVUPS Z9, K1, 576(DX)
+
+done15:
 	ADDQ $+1, (SP)
 
-test13:
+test14:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop12
+	JL   loop13
 	ADDQ $+160, 8(SP)
 	JMP  panel3
 
 skip4:
 	CMPQ    DX, $+113
-	JL      skip19
+	JL      skip21
 	SUBQ    $+112, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -5203,9 +5347,9 @@ skip4:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test21
+	JMP     test23
 
-loop20:
+loop22:
 	// 2 by 8 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5227,9 +5371,9 @@ loop20:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done22
+	JE      done24
 	TESTQ   DX, DX
-	JZ      skip23
+	JZ      skip25
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5248,7 +5392,7 @@ loop20:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry24:
+entry26:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
@@ -5279,11 +5423,11 @@ entry24:
 	VFMADD231PS  Z18, Z16, Z7
 	VFMADD231PS  Z18, Z17, Z15
 	INCQ         DX
-	JNZ          entry24
+	JNZ          entry26
 
-skip23:
+skip25:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip25
+	JE        skip27
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5312,9 +5456,9 @@ skip23:
 	VMULPS    Z16, Z7, Z7
 	VMULPS    Z16, Z15, Z15
 
-skip25:
+skip27:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip26
+	JE        skip28
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5342,60 +5486,64 @@ skip25:
 	VMOVUPS.Z 448(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip26:
-	VBROADCASTSS t_Floor+96(FP), Z16
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z16, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z16, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z16, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z16, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z16, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z16, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z16, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z16, Z0
-	VMOVUPS      Z0, K1, 448(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z8, Z16, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z9, Z16, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z10, Z16, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z11, Z16, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z12, Z16, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z13, Z16, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z14, Z16, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z15, Z16, Z0
-	VMOVUPS      Z0, K1, 448(DX)
+skip28:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip29
+	VXORPS Z16, Z16, Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
 
-done22:
+skip29:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, K1, 448(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	VMOVUPS Z12, 256(DX)
+	VMOVUPS Z13, 320(DX)
+	VMOVUPS Z14, 384(DX)
+	VMOVUPS Z15, K1, 448(DX)
+
+done24:
 	ADDQ $+2, (SP)
 
-test21:
+test23:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop20
-	JMP  test28
+	JLE  loop22
+	JMP  test31
 
-loop27:
+loop30:
 	// 1 by 8 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5409,9 +5557,9 @@ loop27:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done29
+	JE      done32
 	TESTQ   DX, DX
-	JZ      skip30
+	JZ      skip33
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5426,7 +5574,7 @@ loop27:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry31:
+entry34:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z8
 	IMULQ        AX, R8
@@ -5441,11 +5589,11 @@ entry31:
 	VMOVUPS.Z    448(R8), K1, Z9
 	VFMADD231PS  Z9, Z8, Z7
 	INCQ         DX
-	JNZ          entry31
+	JNZ          entry34
 
-skip30:
+skip33:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip32
+	JE        skip35
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5466,9 +5614,9 @@ skip30:
 	VMOVUPS.Z 448(BX), K1, Z8
 	VMULPS    Z8, Z7, Z7
 
-skip32:
+skip35:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip33
+	JE        skip36
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5486,45 +5634,49 @@ skip32:
 	VMOVUPS.Z 448(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip33:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, 320(DX)
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, 384(DX)
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 448(DX)
+skip36:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip37
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-done29:
+skip37:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, 320(DX)
+	VMOVUPS Z6, 384(DX)
+	VMOVUPS Z7, K1, 448(DX)
+
+done32:
 	ADDQ $+1, (SP)
 
-test28:
+test31:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop27
+	JL   loop30
 	ADDQ $+128, 8(SP)
 	JMP  panel3
 
-skip19:
+skip21:
 	CMPQ    DX, $+81
-	JL      skip34
+	JL      skip38
 	SUBQ    $+80, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -5533,9 +5685,9 @@ skip19:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test36
+	JMP     test40
 
-loop35:
+loop39:
 	// 2 by 6 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5553,9 +5705,9 @@ loop35:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done37
+	JE      done41
 	TESTQ   DX, DX
-	JZ      skip38
+	JZ      skip42
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5574,7 +5726,7 @@ loop35:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry39:
+entry43:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
@@ -5599,11 +5751,11 @@ entry39:
 	VFMADD231PS  Z14, Z12, Z5
 	VFMADD231PS  Z14, Z13, Z11
 	INCQ         DX
-	JNZ          entry39
+	JNZ          entry43
 
-skip38:
+skip42:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip40
+	JE        skip44
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5626,9 +5778,9 @@ skip38:
 	VMULPS    Z12, Z5, Z5
 	VMULPS    Z12, Z11, Z11
 
-skip40:
+skip44:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip41
+	JE        skip45
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5652,52 +5804,56 @@ skip40:
 	VMOVUPS.Z 320(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip41:
-	VBROADCASTSS t_Floor+96(FP), Z12
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z12, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z12, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z12, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z12, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z12, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z12, Z0
-	VMOVUPS      Z0, K1, 320(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z6, Z12, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z7, Z12, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z8, Z12, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z9, Z12, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z10, Z12, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z11, Z12, Z0
-	VMOVUPS      Z0, K1, 320(DX)
+skip45:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip46
+	VXORPS Z12, Z12, Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
 
-done37:
+skip46:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, K1, 320(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, 128(DX)
+	VMOVUPS Z9, 192(DX)
+	VMOVUPS Z10, 256(DX)
+	VMOVUPS Z11, K1, 320(DX)
+
+done41:
 	ADDQ $+2, (SP)
 
-test36:
+test40:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop35
-	JMP  test43
+	JLE  loop39
+	JMP  test48
 
-loop42:
+loop47:
 	// 1 by 6 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5709,9 +5865,9 @@ loop42:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done44
+	JE      done49
 	TESTQ   DX, DX
-	JZ      skip45
+	JZ      skip50
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5726,7 +5882,7 @@ loop42:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry46:
+entry51:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z6
 	IMULQ        AX, R8
@@ -5739,11 +5895,11 @@ entry46:
 	VMOVUPS.Z    320(R8), K1, Z7
 	VFMADD231PS  Z7, Z6, Z5
 	INCQ         DX
-	JNZ          entry46
+	JNZ          entry51
 
-skip45:
+skip50:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip47
+	JE        skip52
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5760,9 +5916,9 @@ skip45:
 	VMOVUPS.Z 320(BX), K1, Z6
 	VMULPS    Z6, Z5, Z5
 
-skip47:
+skip52:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip48
+	JE        skip53
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5778,41 +5934,45 @@ skip47:
 	VMOVUPS.Z 320(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip48:
-	VBROADCASTSS t_Floor+96(FP), Z6
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z6, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z6, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z6, Z0
-	VMOVUPS      Z0, 192(DX)
-	VMAXPS       Z4, Z6, Z0
-	VMOVUPS      Z0, 256(DX)
-	VMAXPS       Z5, Z6, Z0
-	VMOVUPS      Z0, K1, 320(DX)
+skip53:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip54
+	VXORPS Z6, Z6, Z6
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
 
-done44:
+skip54:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	VMOVUPS Z4, 256(DX)
+	VMOVUPS Z5, K1, 320(DX)
+
+done49:
 	ADDQ $+1, (SP)
 
-test43:
+test48:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop42
+	JL   loop47
 	ADDQ $+96, 8(SP)
 	JMP  panel3
 
-skip34:
+skip38:
 	CMPQ    DX, $+49
-	JL      skip49
+	JL      skip55
 	SUBQ    $+48, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -5821,9 +5981,9 @@ skip34:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test51
+	JMP     test57
 
-loop50:
+loop56:
 	// 2 by 4 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5837,9 +5997,9 @@ loop50:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done52
+	JE      done58
 	TESTQ   DX, DX
-	JZ      skip53
+	JZ      skip59
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5858,7 +6018,7 @@ loop50:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry54:
+entry60:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
@@ -5877,11 +6037,11 @@ entry54:
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
 	INCQ         DX
-	JNZ          entry54
+	JNZ          entry60
 
-skip53:
+skip59:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip55
+	JE        skip61
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -5898,9 +6058,9 @@ skip53:
 	VMULPS    Z8, Z3, Z3
 	VMULPS    Z8, Z7, Z7
 
-skip55:
+skip61:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip56
+	JE        skip62
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -5920,44 +6080,48 @@ skip55:
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip56:
-	VBROADCASTSS t_Floor+96(FP), Z8
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z8, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z8, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z8, Z0
-	VMOVUPS      Z0, K1, 192(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z4, Z8, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z5, Z8, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z6, Z8, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z7, Z8, Z0
-	VMOVUPS      Z0, K1, 192(DX)
+skip62:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip63
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
 
-done52:
+skip63:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, K1, 192(DX)
+
+done58:
 	ADDQ $+2, (SP)
 
-test51:
+test57:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop50
-	JMP  test58
+	JLE  loop56
+	JMP  test65
 
-loop57:
+loop64:
 	// 1 by 4 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -5967,9 +6131,9 @@ loop57:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done59
+	JE      done66
 	TESTQ   DX, DX
-	JZ      skip60
+	JZ      skip67
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -5984,7 +6148,7 @@ loop57:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry61:
+entry68:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z4
 	IMULQ        AX, R8
@@ -5995,11 +6159,11 @@ entry61:
 	VMOVUPS.Z    192(R8), K1, Z5
 	VFMADD231PS  Z5, Z4, Z3
 	INCQ         DX
-	JNZ          entry61
+	JNZ          entry68
 
-skip60:
+skip67:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip62
+	JE        skip69
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6012,9 +6176,9 @@ skip60:
 	VMOVUPS.Z 192(BX), K1, Z4
 	VMULPS    Z4, Z3, Z3
 
-skip62:
+skip69:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip63
+	JE        skip70
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6028,37 +6192,41 @@ skip62:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip63:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, 64(DX)
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, 128(DX)
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 192(DX)
+skip70:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip71
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-done59:
+skip71:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+
+done66:
 	ADDQ $+1, (SP)
 
-test58:
+test65:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop57
+	JL   loop64
 	ADDQ $+64, 8(SP)
 	JMP  panel3
 
-skip49:
+skip55:
 	CMPQ    DX, $+17
-	JL      skip64
+	JL      skip72
 	SUBQ    $+16, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -6067,9 +6235,9 @@ skip49:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test66
+	JMP     test74
 
-loop65:
+loop73:
 	// 2 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6079,9 +6247,9 @@ loop65:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done67
+	JE      done75
 	TESTQ   DX, DX
-	JZ      skip68
+	JZ      skip76
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6100,7 +6268,7 @@ loop65:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry69:
+entry77:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z4
 	VBROADCASTSS (BX)(DX*4), Z5
@@ -6113,11 +6281,11 @@ entry69:
 	VFMADD231PS  Z6, Z4, Z1
 	VFMADD231PS  Z6, Z5, Z3
 	INCQ         DX
-	JNZ          entry69
+	JNZ          entry77
 
-skip68:
+skip76:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip70
+	JE        skip78
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6128,9 +6296,9 @@ skip68:
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z4, Z3, Z3
 
-skip70:
+skip78:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip71
+	JE        skip79
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6146,36 +6314,40 @@ skip70:
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip71:
-	VBROADCASTSS t_Floor+96(FP), Z4
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z4, Z0
-	VMOVUPS      Z0, K1, 64(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z2, Z4, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z3, Z4, Z0
-	VMOVUPS      Z0, K1, 64(DX)
+skip79:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip80
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
 
-done67:
+skip80:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, K1, 64(DX)
+
+done75:
 	ADDQ $+2, (SP)
 
-test66:
+test74:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop65
-	JMP  test73
+	JLE  loop73
+	JMP  test82
 
-loop72:
+loop81:
 	// 1 by 2 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6183,9 +6355,9 @@ loop72:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done74
+	JE      done83
 	TESTQ   DX, DX
-	JZ      skip75
+	JZ      skip84
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6200,7 +6372,7 @@ loop72:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry76:
+entry85:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z2
 	IMULQ        AX, R8
@@ -6209,11 +6381,11 @@ entry76:
 	VMOVUPS.Z    64(R8), K1, Z3
 	VFMADD231PS  Z3, Z2, Z1
 	INCQ         DX
-	JNZ          entry76
+	JNZ          entry85
 
-skip75:
+skip84:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip77
+	JE        skip86
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6222,9 +6394,9 @@ skip75:
 	VMOVUPS.Z 64(BX), K1, Z2
 	VMULPS    Z2, Z1, Z1
 
-skip77:
+skip86:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip78
+	JE        skip87
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6236,33 +6408,37 @@ skip77:
 	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip78:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (DX)
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, 64(DX)
+skip87:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip88
+	VXORPS Z2, Z2, Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
 
-done74:
+skip88:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+
+done83:
 	ADDQ $+1, (SP)
 
-test73:
+test82:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop72
+	JL   loop81
 	ADDQ $+32, 8(SP)
 	JMP  panel3
 
-skip64:
+skip72:
 	CMPQ    DX, $+1
-	JL      skip79
+	JL      skip89
 	SUBQ    $+0, DX
 	MOVQ    $+16, BX
 	CMPQ    DX, BX
@@ -6271,9 +6447,9 @@ skip64:
 	BZHIQ   DX, BX, BX
 	KMOVW   BX, K1
 	MOVQ    $+0, (SP)
-	JMP     test81
+	JMP     test91
 
-loop80:
+loop90:
 	// 2 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
@@ -6281,9 +6457,9 @@ loop80:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done82
+	JE      done92
 	TESTQ   DX, DX
-	JZ      skip83
+	JZ      skip93
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6302,7 +6478,7 @@ loop80:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry84:
+entry94:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Z2
 	VBROADCASTSS (BX)(DX*4), Z3
@@ -6312,11 +6488,11 @@ entry84:
 	VFMADD231PS  Z4, Z2, Z0
 	VFMADD231PS  Z4, Z3, Z1
 	INCQ         DX
-	JNZ          entry84
+	JNZ          entry94
 
-skip83:
+skip93:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip85
+	JE        skip95
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
@@ -6324,9 +6500,9 @@ skip83:
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z2, Z1, Z1
 
-skip85:
+skip95:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip86
+	JE        skip96
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6340,41 +6516,45 @@ skip85:
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip86:
-	VBROADCASTSS t_Floor+96(FP), Z2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z2, Z0
-	VMOVUPS      Z0, K1, (DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Z1, Z2, Z0
-	VMOVUPS      Z0, K1, (DX)
+skip96:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip97
+	VXORPS Z2, Z2, Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
 
-done82:
+skip97:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, K1, (DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Z1, K1, (DX)
+
+done92:
 	ADDQ $+2, (SP)
 
-test81:
+test91:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop80
-	JMP  test88
+	JLE  loop90
+	JMP  test99
 
-loop87:
+loop98:
 	// 1 by 1 vectors
 	VXORPS  Z0, Z0, Z0
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done89
+	JE      done100
 	TESTQ   DX, DX
-	JZ      skip90
+	JZ      skip101
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -6389,7 +6569,7 @@ loop87:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry91:
+entry102:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Z1
 	IMULQ        AX, R8
@@ -6397,20 +6577,20 @@ entry91:
 	VMOVUPS.Z    (R8), K1, Z2
 	VFMADD231PS  Z2, Z1, Z0
 	INCQ         DX
-	JNZ          entry91
+	JNZ          entry102
 
-skip90:
+skip101:
 	CMPQ      t_Scale_base+64(FP), $+0
-	JE        skip92
+	JE        skip103
 	MOVQ      8(SP), DX
 	MOVQ      t_Scale_base+64(FP), BX
 	LEAQ      (BX)(DX*4), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip92:
+skip103:
 	CMPQ      t_Base_Data_base+32(FP), $+0
-	JE        skip93
+	JE        skip104
 	MOVQ      t_Base_Data_base+32(FP), DX
 	MOVQ      (SP), BX
 	IMULQ     t_Base_Stride+56(FP), BX
@@ -6421,29 +6601,33 @@ skip92:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip93:
-	VBROADCASTSS t_Floor+96(FP), Z1
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (DX)
+skip104:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip105
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z0
 
-done89:
+skip105:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Z0, K1, (DX)
+
+done100:
 	ADDQ $+1, (SP)
 
-test88:
+test99:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop87
+	JL   loop98
 	ADDQ $+16, 8(SP)
 	JMP  panel3
 
-skip79:
+skip89:
 	VZEROUPPER
 	RET
 
@@ -8339,13 +8523,13 @@ TEXT ·gatherDotsFloatsAVX512(SB), NOSPLIT, $80-200
 	VBROADCASTSS s_Scale+192(FP), Z0
 	VBROADCASTSS s_Shift+196(FP), Z1
 	MOVQ         $+0, AX
-	MOVQ         AX, (SP)
+	MOVQ         AX, 32(SP)
 	MOVQ         $+0, AX
-	MOVQ         AX, 8(SP)
+	MOVQ         AX, 40(SP)
 
 cols1:
 	MOVQ        s_Rows_len+136(FP), AX
-	SUBQ        8(SP), AX
+	SUBQ        40(SP), AX
 	JLE         skip2
 	MOVQ        $+4, CX
 	CMPQ        AX, CX
@@ -8355,7 +8539,7 @@ cols1:
 	KMOVW       CX, K1
 	MOVQ        s_Rows_len+136(FP), AX
 	SUBQ        $+1, AX
-	MOVQ        8(SP), CX
+	MOVQ        40(SP), CX
 	SUBQ        $+0, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -8368,23 +8552,27 @@ cols1:
 	MOVLQSX     (SI)(CX*4), SI
 	IMULQ       s_Stride+176(FP), SI
 	LEAQ        (BX)(SI*4), BX
-	MOVQ        BX, 16(SP)
+	MOVQ        BX, 48(SP)
 	MOVQ        data_base+104(FP), BX
 	MOVQ        s_Soon_base+152(FP), SI
 	MOVLQSX     (SI)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (BX)(CX*4), BX
-	MOVQ        BX, 24(SP)
+	MOVQ        BX, (SP)
+	PREFETCHT1  (BX)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(BX)(CX*4)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip3
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        16(SP), BX
+	MOVQ        48(SP), BX
 	VMOVUPS     (BX)(CX*4), Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (DX)(CX*4)
-	MOVQ        24(SP), CX
-	MOVQ        s_Cols+184(FP), BX
-	PREFETCHT1  -1(CX)(BX*4)
-	MOVQ        8(SP), CX
+
+skip3:
+	MOVQ        40(SP), CX
 	SUBQ        $-1, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -8397,23 +8585,27 @@ cols1:
 	MOVLQSX     (DI)(CX*4), DI
 	IMULQ       s_Stride+176(FP), DI
 	LEAQ        (SI)(DI*4), SI
-	MOVQ        SI, 32(SP)
+	MOVQ        SI, 56(SP)
 	MOVQ        data_base+104(FP), SI
 	MOVQ        s_Soon_base+152(FP), DI
 	MOVLQSX     (DI)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (SI)(CX*4), SI
-	MOVQ        SI, 40(SP)
+	MOVQ        SI, 8(SP)
+	PREFETCHT1  (SI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(SI)(CX*4)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip4
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        32(SP), SI
+	MOVQ        56(SP), SI
 	VMOVUPS     (SI)(CX*4), Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (BX)(CX*4)
+
+skip4:
 	MOVQ        40(SP), CX
-	MOVQ        s_Cols+184(FP), SI
-	PREFETCHT1  -1(CX)(SI*4)
-	MOVQ        8(SP), CX
 	SUBQ        $-2, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -8426,23 +8618,27 @@ cols1:
 	MOVLQSX     (R8)(CX*4), R8
 	IMULQ       s_Stride+176(FP), R8
 	LEAQ        (DI)(R8*4), DI
-	MOVQ        DI, 48(SP)
+	MOVQ        DI, 64(SP)
 	MOVQ        data_base+104(FP), DI
 	MOVQ        s_Soon_base+152(FP), R8
 	MOVLQSX     (R8)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (DI)(CX*4), DI
-	MOVQ        DI, 56(SP)
+	MOVQ        DI, 16(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*4)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip5
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        48(SP), DI
+	MOVQ        64(SP), DI
 	VMOVUPS     (DI)(CX*4), Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (SI)(CX*4)
-	MOVQ        56(SP), CX
-	MOVQ        s_Cols+184(FP), DI
-	PREFETCHT1  -1(CX)(DI*4)
-	MOVQ        8(SP), CX
+
+skip5:
+	MOVQ        40(SP), CX
 	SUBQ        $-3, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -8455,82 +8651,86 @@ cols1:
 	MOVLQSX     (R8)(CX*4), R8
 	IMULQ       s_Stride+176(FP), R8
 	LEAQ        (DI)(R8*4), DI
-	MOVQ        DI, 64(SP)
+	MOVQ        DI, 72(SP)
 	MOVQ        data_base+104(FP), DI
 	MOVQ        s_Soon_base+152(FP), R8
 	MOVLQSX     (R8)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (DI)(CX*4), DI
-	MOVQ        DI, 72(SP)
+	MOVQ        DI, 24(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*4)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip6
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        64(SP), DI
+	MOVQ        72(SP), DI
 	VMOVUPS     (DI)(CX*4), Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (AX)(CX*4)
-	MOVQ        72(SP), CX
-	MOVQ        s_Cols+184(FP), DI
-	PREFETCHT1  -1(CX)(DI*4)
-	MOVQ        $+0, (SP)
-	CMPQ        rows+96(FP), $+5
-	JL          skip4
-	MOVQ        (SP), CX
-	SUBQ        $+0, CX
-	MOVQ        a_Data_base+32(FP), DI
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (DI)(CX*4), DI
-	MOVQ        (SP), CX
-	SUBQ        $-1, CX
-	MOVQ        a_Data_base+32(FP), R8
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R8)(CX*4), R8
-	MOVQ        (SP), CX
-	SUBQ        $-2, CX
-	MOVQ        a_Data_base+32(FP), R9
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R9)(CX*4), R9
-	MOVQ        (SP), CX
-	SUBQ        $-3, CX
-	MOVQ        a_Data_base+32(FP), R10
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R10)(CX*4), R10
-	MOVQ        (SP), CX
-	SUBQ        $-4, CX
-	MOVQ        a_Data_base+32(FP), R11
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R11)(CX*4), R11
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	VXORPS      Z4, Z4, Z4
-	VXORPS      Z5, Z5, Z5
-	VXORPS      Z6, Z6, Z6
-	VXORPS      Z7, Z7, Z7
-	VXORPS      Z8, Z8, Z8
-	VXORPS      Z9, Z9, Z9
-	VXORPS      Z10, Z10, Z10
-	VXORPS      Z11, Z11, Z11
-	VXORPS      Z12, Z12, Z12
-	VXORPS      Z13, Z13, Z13
-	VXORPS      Z14, Z14, Z14
-	VXORPS      Z15, Z15, Z15
-	VXORPS      Z16, Z16, Z16
-	VXORPS      Z17, Z17, Z17
-	VXORPS      Z18, Z18, Z18
-	VXORPS      Z19, Z19, Z19
-	VXORPS      Z20, Z20, Z20
-	VXORPS      Z21, Z21, Z21
-	MOVQ        $+0, CX
-	JMP         test6
 
-loop5:
+skip6:
+	MOVQ   $+0, 32(SP)
+	CMPQ   rows+96(FP), $+5
+	JL     skip8
+	MOVQ   32(SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   32(SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   32(SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   32(SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	MOVQ   32(SP), CX
+	SUBQ   $-4, CX
+	MOVQ   a_Data_base+32(FP), R11
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R11)(CX*4), R11
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
 	VMOVUPS     (DI)(CX*4), Z22
 	VMOVUPS     (R8)(CX*4), Z23
 	VMOVUPS     (R9)(CX*4), Z24
 	VMOVUPS     (R10)(CX*4), Z25
 	VMOVUPS     (R11)(CX*4), Z26
-	MOVQ        24(SP), R12
+	MOVQ        (SP), R12
 	PREFETCHT1  (R12)(CX*4)
-	MOVQ        16(SP), R12
+	MOVQ        48(SP), R12
 	VMOVUPS     (R12)(CX*4), Z27
 	VFMADD213PS Z1, Z0, Z27
 	VMOVUPS     Z27, (DX)(CX*4)
@@ -8539,9 +8739,9 @@ loop5:
 	VFMADD231PS Z27, Z24, Z10
 	VFMADD231PS Z27, Z25, Z14
 	VFMADD231PS Z27, Z26, Z18
-	MOVQ        40(SP), R12
+	MOVQ        8(SP), R12
 	PREFETCHT1  (R12)(CX*4)
-	MOVQ        32(SP), R12
+	MOVQ        56(SP), R12
 	VMOVUPS     (R12)(CX*4), Z27
 	VFMADD213PS Z1, Z0, Z27
 	VMOVUPS     Z27, (BX)(CX*4)
@@ -8550,9 +8750,9 @@ loop5:
 	VFMADD231PS Z27, Z24, Z11
 	VFMADD231PS Z27, Z25, Z15
 	VFMADD231PS Z27, Z26, Z19
-	MOVQ        56(SP), R12
+	MOVQ        16(SP), R12
 	PREFETCHT1  (R12)(CX*4)
-	MOVQ        48(SP), R12
+	MOVQ        64(SP), R12
 	VMOVUPS     (R12)(CX*4), Z27
 	VFMADD213PS Z1, Z0, Z27
 	VMOVUPS     Z27, (SI)(CX*4)
@@ -8561,9 +8761,9 @@ loop5:
 	VFMADD231PS Z27, Z24, Z12
 	VFMADD231PS Z27, Z25, Z16
 	VFMADD231PS Z27, Z26, Z20
-	MOVQ        72(SP), R12
+	MOVQ        24(SP), R12
 	PREFETCHT1  (R12)(CX*4)
-	MOVQ        64(SP), R12
+	MOVQ        72(SP), R12
 	VMOVUPS     (R12)(CX*4), Z27
 	VFMADD213PS Z1, Z0, Z27
 	VMOVUPS     Z27, (AX)(CX*4)
@@ -8574,14 +8774,14 @@ loop5:
 	VFMADD231PS Z27, Z26, Z21
 	ADDQ        $+16, CX
 
-test6:
+test10:
 	MOVQ        CX, R12
 	ADDQ        $+16, R12
 	CMPQ        R12, s_Cols+184(FP)
-	JLE         loop5
+	JLE         loop9
 	MOVQ        s_Cols+184(FP), R12
 	SUBQ        CX, R12
-	JZ          skip7
+	JZ          skip11
 	MOVQ        $-1, R13
 	BZHIQ       R12, R13, R13
 	KMOVW       R13, K2
@@ -8615,12 +8815,12 @@ test6:
 	VFMADD231PS Z27, Z25, Z17
 	VFMADD231PS Z27, Z26, Z21
 
-skip7:
+skip11:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z22
@@ -8698,28 +8898,28 @@ skip7:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+5, (SP)
-	JMP           made3
+	MOVQ          $+5, 32(SP)
+	JMP           made7
 
-skip4:
+skip8:
 	CMPQ   rows+96(FP), $+4
-	JL     skip8
-	MOVQ   (SP), CX
+	JL     skip12
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R8)(CX*4), R8
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R9)(CX*4), R9
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
 	IMULQ  a_Stride+56(FP), CX
@@ -8741,16 +8941,16 @@ skip4:
 	VXORPS Z16, Z16, Z16
 	VXORPS Z17, Z17, Z17
 	MOVQ   $+0, CX
-	JMP    test10
+	JMP    test14
 
-loop9:
+loop13:
 	VMOVUPS     (DI)(CX*4), Z18
 	VMOVUPS     (R8)(CX*4), Z19
 	VMOVUPS     (R9)(CX*4), Z20
 	VMOVUPS     (R10)(CX*4), Z21
-	MOVQ        24(SP), R11
+	MOVQ        (SP), R11
 	PREFETCHT1  (R11)(CX*4)
-	MOVQ        16(SP), R11
+	MOVQ        48(SP), R11
 	VMOVUPS     (R11)(CX*4), Z22
 	VFMADD213PS Z1, Z0, Z22
 	VMOVUPS     Z22, (DX)(CX*4)
@@ -8758,9 +8958,9 @@ loop9:
 	VFMADD231PS Z22, Z19, Z6
 	VFMADD231PS Z22, Z20, Z10
 	VFMADD231PS Z22, Z21, Z14
-	MOVQ        40(SP), R11
+	MOVQ        8(SP), R11
 	PREFETCHT1  (R11)(CX*4)
-	MOVQ        32(SP), R11
+	MOVQ        56(SP), R11
 	VMOVUPS     (R11)(CX*4), Z22
 	VFMADD213PS Z1, Z0, Z22
 	VMOVUPS     Z22, (BX)(CX*4)
@@ -8768,9 +8968,9 @@ loop9:
 	VFMADD231PS Z22, Z19, Z7
 	VFMADD231PS Z22, Z20, Z11
 	VFMADD231PS Z22, Z21, Z15
-	MOVQ        56(SP), R11
+	MOVQ        16(SP), R11
 	PREFETCHT1  (R11)(CX*4)
-	MOVQ        48(SP), R11
+	MOVQ        64(SP), R11
 	VMOVUPS     (R11)(CX*4), Z22
 	VFMADD213PS Z1, Z0, Z22
 	VMOVUPS     Z22, (SI)(CX*4)
@@ -8778,9 +8978,9 @@ loop9:
 	VFMADD231PS Z22, Z19, Z8
 	VFMADD231PS Z22, Z20, Z12
 	VFMADD231PS Z22, Z21, Z16
-	MOVQ        72(SP), R11
+	MOVQ        24(SP), R11
 	PREFETCHT1  (R11)(CX*4)
-	MOVQ        64(SP), R11
+	MOVQ        72(SP), R11
 	VMOVUPS     (R11)(CX*4), Z22
 	VFMADD213PS Z1, Z0, Z22
 	VMOVUPS     Z22, (AX)(CX*4)
@@ -8790,14 +8990,14 @@ loop9:
 	VFMADD231PS Z22, Z21, Z17
 	ADDQ        $+16, CX
 
-test10:
+test14:
 	MOVQ        CX, R11
 	ADDQ        $+16, R11
 	CMPQ        R11, s_Cols+184(FP)
-	JLE         loop9
+	JLE         loop13
 	MOVQ        s_Cols+184(FP), R11
 	SUBQ        CX, R11
-	JZ          skip11
+	JZ          skip15
 	MOVQ        $-1, R12
 	BZHIQ       R11, R12, R12
 	KMOVW       R12, K2
@@ -8826,12 +9026,12 @@ test10:
 	VFMADD231PS Z22, Z20, Z13
 	VFMADD231PS Z22, Z21, Z17
 
-skip11:
+skip15:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z18
@@ -8894,18 +9094,18 @@ skip11:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+4, (SP)
-	JMP           made3
+	MOVQ          $+4, 32(SP)
+	JMP           made7
 
-skip8:
+skip12:
 	CMPQ   rows+96(FP), $+2
-	JL     skip12
-	MOVQ   (SP), CX
+	JL     skip16
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
@@ -8919,38 +9119,38 @@ skip8:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	MOVQ   $+0, CX
-	JMP    test14
+	JMP    test18
 
-loop13:
+loop17:
 	VMOVUPS     (DI)(CX*4), Z10
 	VMOVUPS     (R8)(CX*4), Z11
-	MOVQ        24(SP), R9
+	MOVQ        (SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        16(SP), R9
+	MOVQ        48(SP), R9
 	VMOVUPS     (R9)(CX*4), Z12
 	VFMADD213PS Z1, Z0, Z12
 	VMOVUPS     Z12, (DX)(CX*4)
 	VFMADD231PS Z12, Z10, Z2
 	VFMADD231PS Z12, Z11, Z6
-	MOVQ        40(SP), R9
+	MOVQ        8(SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        32(SP), R9
+	MOVQ        56(SP), R9
 	VMOVUPS     (R9)(CX*4), Z12
 	VFMADD213PS Z1, Z0, Z12
 	VMOVUPS     Z12, (BX)(CX*4)
 	VFMADD231PS Z12, Z10, Z3
 	VFMADD231PS Z12, Z11, Z7
-	MOVQ        56(SP), R9
+	MOVQ        16(SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        48(SP), R9
+	MOVQ        64(SP), R9
 	VMOVUPS     (R9)(CX*4), Z12
 	VFMADD213PS Z1, Z0, Z12
 	VMOVUPS     Z12, (SI)(CX*4)
 	VFMADD231PS Z12, Z10, Z4
 	VFMADD231PS Z12, Z11, Z8
-	MOVQ        72(SP), R9
+	MOVQ        24(SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        64(SP), R9
+	MOVQ        72(SP), R9
 	VMOVUPS     (R9)(CX*4), Z12
 	VFMADD213PS Z1, Z0, Z12
 	VMOVUPS     Z12, (AX)(CX*4)
@@ -8958,14 +9158,14 @@ loop13:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ        $+16, CX
 
-test14:
+test18:
 	MOVQ        CX, R9
 	ADDQ        $+16, R9
 	CMPQ        R9, s_Cols+184(FP)
-	JLE         loop13
+	JLE         loop17
 	MOVQ        s_Cols+184(FP), R9
 	SUBQ        CX, R9
-	JZ          skip15
+	JZ          skip19
 	MOVQ        $-1, R10
 	BZHIQ       R9, R10, R10
 	KMOVW       R10, K2
@@ -8984,12 +9184,12 @@ test14:
 	VFMADD231PS Z12, Z10, Z5
 	VFMADD231PS Z12, Z11, Z9
 
-skip15:
+skip19:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z10
@@ -9022,13 +9222,13 @@ skip15:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+2, (SP)
-	JMP           made3
+	MOVQ          $+2, 32(SP)
+	JMP           made7
 
-skip12:
+skip16:
 	CMPQ   rows+96(FP), $+1
-	JL     skip16
-	MOVQ   (SP), CX
+	JL     skip20
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -9038,48 +9238,48 @@ skip12:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   $+0, CX
-	JMP    test18
+	JMP    test22
 
-loop17:
+loop21:
 	VMOVUPS     (DI)(CX*4), Z6
-	MOVQ        24(SP), R8
-	PREFETCHT1  (R8)(CX*4)
-	MOVQ        16(SP), R8
-	VMOVUPS     (R8)(CX*4), Z7
-	VFMADD213PS Z1, Z0, Z7
-	VMOVUPS     Z7, (DX)(CX*4)
-	VFMADD231PS Z7, Z6, Z2
-	MOVQ        40(SP), R8
-	PREFETCHT1  (R8)(CX*4)
-	MOVQ        32(SP), R8
-	VMOVUPS     (R8)(CX*4), Z7
-	VFMADD213PS Z1, Z0, Z7
-	VMOVUPS     Z7, (BX)(CX*4)
-	VFMADD231PS Z7, Z6, Z3
-	MOVQ        56(SP), R8
+	MOVQ        (SP), R8
 	PREFETCHT1  (R8)(CX*4)
 	MOVQ        48(SP), R8
 	VMOVUPS     (R8)(CX*4), Z7
 	VFMADD213PS Z1, Z0, Z7
-	VMOVUPS     Z7, (SI)(CX*4)
-	VFMADD231PS Z7, Z6, Z4
-	MOVQ        72(SP), R8
+	VMOVUPS     Z7, (DX)(CX*4)
+	VFMADD231PS Z7, Z6, Z2
+	MOVQ        8(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        56(SP), R8
+	VMOVUPS     (R8)(CX*4), Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (BX)(CX*4)
+	VFMADD231PS Z7, Z6, Z3
+	MOVQ        16(SP), R8
 	PREFETCHT1  (R8)(CX*4)
 	MOVQ        64(SP), R8
+	VMOVUPS     (R8)(CX*4), Z7
+	VFMADD213PS Z1, Z0, Z7
+	VMOVUPS     Z7, (SI)(CX*4)
+	VFMADD231PS Z7, Z6, Z4
+	MOVQ        24(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        72(SP), R8
 	VMOVUPS     (R8)(CX*4), Z7
 	VFMADD213PS Z1, Z0, Z7
 	VMOVUPS     Z7, (AX)(CX*4)
 	VFMADD231PS Z7, Z6, Z5
 	ADDQ        $+16, CX
 
-test18:
+test22:
 	MOVQ        CX, R8
 	ADDQ        $+16, R8
 	CMPQ        R8, s_Cols+184(FP)
-	JLE         loop17
+	JLE         loop21
 	MOVQ        s_Cols+184(FP), R8
 	SUBQ        CX, R8
-	JZ          skip19
+	JZ          skip23
 	MOVQ        $-1, R9
 	BZHIQ       R8, R9, R9
 	KMOVW       R9, K2
@@ -9093,12 +9293,12 @@ test18:
 	VMOVUPS.Z   (AX)(CX*4), K2, Z7
 	VFMADD231PS Z7, Z6, Z5
 
-skip19:
+skip23:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z6
@@ -9116,35 +9316,35 @@ skip19:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+1, (SP)
-	JMP           made3
+	MOVQ          $+1, 32(SP)
+	JMP           made7
 
-skip16:
-made3:
-	JMP test21
+skip20:
+made7:
+	JMP test25
 
-loop20:
-	MOVQ   (SP), CX
+loop24:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R8)(CX*4), R8
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R9)(CX*4), R9
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R10)(CX*4), R10
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-4, CX
 	MOVQ   a_Data_base+32(FP), R11
 	IMULQ  a_Stride+56(FP), CX
@@ -9170,9 +9370,9 @@ loop20:
 	VXORPS Z20, Z20, Z20
 	VXORPS Z21, Z21, Z21
 	MOVQ   $+0, CX
-	JMP    test23
+	JMP    test27
 
-loop22:
+loop26:
 	VMOVUPS     (DI)(CX*4), Z22
 	VMOVUPS     (R8)(CX*4), Z23
 	VMOVUPS     (R9)(CX*4), Z24
@@ -9204,14 +9404,14 @@ loop22:
 	VFMADD231PS Z27, Z26, Z21
 	ADDQ        $+16, CX
 
-test23:
+test27:
 	MOVQ        CX, R12
 	ADDQ        $+16, R12
 	CMPQ        R12, s_Cols+184(FP)
-	JLE         loop22
+	JLE         loop26
 	MOVQ        s_Cols+184(FP), R12
 	SUBQ        CX, R12
-	JZ          skip24
+	JZ          skip28
 	MOVQ        $-1, R13
 	BZHIQ       R12, R13, R13
 	KMOVW       R13, K2
@@ -9245,12 +9445,12 @@ test23:
 	VFMADD231PS Z27, Z25, Z17
 	VFMADD231PS Z27, Z26, Z21
 
-skip24:
+skip28:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z22
@@ -9328,32 +9528,32 @@ skip24:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+5, (SP)
+	ADDQ          $+5, 32(SP)
 
-test21:
-	MOVQ (SP), CX
+test25:
+	MOVQ 32(SP), CX
 	ADDQ $+5, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop20
-	JMP  test26
+	JLE  loop24
+	JMP  test30
 
-loop25:
-	MOVQ   (SP), CX
+loop29:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R8)(CX*4), R8
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R9)(CX*4), R9
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
 	IMULQ  a_Stride+56(FP), CX
@@ -9375,9 +9575,9 @@ loop25:
 	VXORPS Z16, Z16, Z16
 	VXORPS Z17, Z17, Z17
 	MOVQ   $+0, CX
-	JMP    test28
+	JMP    test32
 
-loop27:
+loop31:
 	VMOVUPS     (DI)(CX*4), Z18
 	VMOVUPS     (R8)(CX*4), Z19
 	VMOVUPS     (R9)(CX*4), Z20
@@ -9404,14 +9604,14 @@ loop27:
 	VFMADD231PS Z22, Z21, Z17
 	ADDQ        $+16, CX
 
-test28:
+test32:
 	MOVQ        CX, R11
 	ADDQ        $+16, R11
 	CMPQ        R11, s_Cols+184(FP)
-	JLE         loop27
+	JLE         loop31
 	MOVQ        s_Cols+184(FP), R11
 	SUBQ        CX, R11
-	JZ          skip29
+	JZ          skip33
 	MOVQ        $-1, R12
 	BZHIQ       R11, R12, R12
 	KMOVW       R12, K2
@@ -9440,12 +9640,12 @@ test28:
 	VFMADD231PS Z22, Z20, Z13
 	VFMADD231PS Z22, Z21, Z17
 
-skip29:
+skip33:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z18
@@ -9508,22 +9708,22 @@ skip29:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+4, (SP)
+	ADDQ          $+4, 32(SP)
 
-test26:
-	MOVQ (SP), CX
+test30:
+	MOVQ 32(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop25
-	JMP  test31
+	JLE  loop29
+	JMP  test35
 
-loop30:
-	MOVQ   (SP), CX
+loop34:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
@@ -9537,9 +9737,9 @@ loop30:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	MOVQ   $+0, CX
-	JMP    test33
+	JMP    test37
 
-loop32:
+loop36:
 	VMOVUPS     (DI)(CX*4), Z10
 	VMOVUPS     (R8)(CX*4), Z11
 	VMOVUPS     (DX)(CX*4), Z12
@@ -9556,14 +9756,14 @@ loop32:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ        $+16, CX
 
-test33:
+test37:
 	MOVQ        CX, R9
 	ADDQ        $+16, R9
 	CMPQ        R9, s_Cols+184(FP)
-	JLE         loop32
+	JLE         loop36
 	MOVQ        s_Cols+184(FP), R9
 	SUBQ        CX, R9
-	JZ          skip34
+	JZ          skip38
 	MOVQ        $-1, R10
 	BZHIQ       R9, R10, R10
 	KMOVW       R10, K2
@@ -9582,12 +9782,12 @@ test33:
 	VFMADD231PS Z12, Z10, Z5
 	VFMADD231PS Z12, Z11, Z9
 
-skip34:
+skip38:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z10
@@ -9620,17 +9820,17 @@ skip34:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+2, (SP)
+	ADDQ          $+2, 32(SP)
 
-test31:
-	MOVQ (SP), CX
+test35:
+	MOVQ 32(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop30
-	JMP  test36
+	JLE  loop34
+	JMP  test40
 
-loop35:
-	MOVQ   (SP), CX
+loop39:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -9640,9 +9840,9 @@ loop35:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   $+0, CX
-	JMP    test38
+	JMP    test42
 
-loop37:
+loop41:
 	VMOVUPS     (DI)(CX*4), Z6
 	VMOVUPS     (DX)(CX*4), Z7
 	VFMADD231PS Z7, Z6, Z2
@@ -9654,14 +9854,14 @@ loop37:
 	VFMADD231PS Z7, Z6, Z5
 	ADDQ        $+16, CX
 
-test38:
+test42:
 	MOVQ        CX, R8
 	ADDQ        $+16, R8
 	CMPQ        R8, s_Cols+184(FP)
-	JLE         loop37
+	JLE         loop41
 	MOVQ        s_Cols+184(FP), R8
 	SUBQ        CX, R8
-	JZ          skip39
+	JZ          skip43
 	MOVQ        $-1, R9
 	BZHIQ       R8, R9, R9
 	KMOVW       R9, K2
@@ -9675,12 +9875,12 @@ test38:
 	VMOVUPS.Z   (AX)(CX*4), K2, Z7
 	VFMADD231PS Z7, Z6, Z5
 
-skip39:
+skip43:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z6
@@ -9698,13 +9898,13 @@ skip39:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+1, (SP)
+	ADDQ          $+1, 32(SP)
 
-test36:
-	MOVQ (SP), CX
+test40:
+	MOVQ 32(SP), CX
 	CMPQ CX, rows+96(FP)
-	JL   loop35
-	ADDQ $+4, 8(SP)
+	JL   loop39
+	ADDQ $+4, 40(SP)
 	JMP  cols1
 
 skip2:
@@ -9809,13 +10009,13 @@ TEXT ·gatherDotsBytesAVX512(SB), NOSPLIT, $80-200
 	VBROADCASTSS s_Scale+192(FP), Z0
 	VBROADCASTSS s_Shift+196(FP), Z1
 	MOVQ         $+0, AX
-	MOVQ         AX, (SP)
+	MOVQ         AX, 32(SP)
 	MOVQ         $+0, AX
-	MOVQ         AX, 8(SP)
+	MOVQ         AX, 40(SP)
 
 cols1:
 	MOVQ        s_Rows_len+136(FP), AX
-	SUBQ        8(SP), AX
+	SUBQ        40(SP), AX
 	JLE         skip2
 	MOVQ        $+4, CX
 	CMPQ        AX, CX
@@ -9825,7 +10025,7 @@ cols1:
 	KMOVW       CX, K1
 	MOVQ        s_Rows_len+136(FP), AX
 	SUBQ        $+1, AX
-	MOVQ        8(SP), CX
+	MOVQ        40(SP), CX
 	SUBQ        $+0, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -9838,24 +10038,28 @@ cols1:
 	MOVLQSX     (SI)(CX*4), SI
 	IMULQ       s_Stride+176(FP), SI
 	LEAQ        (BX)(SI*1), BX
-	MOVQ        BX, 16(SP)
+	MOVQ        BX, 48(SP)
 	MOVQ        data_base+104(FP), BX
 	MOVQ        s_Soon_base+152(FP), SI
 	MOVLQSX     (SI)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (BX)(CX*1), BX
-	MOVQ        BX, 24(SP)
+	MOVQ        BX, (SP)
+	PREFETCHT1  (BX)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(BX)(CX*1)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip3
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        16(SP), BX
+	MOVQ        48(SP), BX
 	VPMOVZXBD   (BX)(CX*1), Z2
 	VCVTDQ2PS   Z2, Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (DX)(CX*4)
-	MOVQ        24(SP), CX
-	MOVQ        s_Cols+184(FP), BX
-	PREFETCHT1  -1(CX)(BX*1)
-	MOVQ        8(SP), CX
+
+skip3:
+	MOVQ        40(SP), CX
 	SUBQ        $-1, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -9868,24 +10072,28 @@ cols1:
 	MOVLQSX     (DI)(CX*4), DI
 	IMULQ       s_Stride+176(FP), DI
 	LEAQ        (SI)(DI*1), SI
-	MOVQ        SI, 32(SP)
+	MOVQ        SI, 56(SP)
 	MOVQ        data_base+104(FP), SI
 	MOVQ        s_Soon_base+152(FP), DI
 	MOVLQSX     (DI)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (SI)(CX*1), SI
-	MOVQ        SI, 40(SP)
+	MOVQ        SI, 8(SP)
+	PREFETCHT1  (SI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(SI)(CX*1)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip4
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        32(SP), SI
+	MOVQ        56(SP), SI
 	VPMOVZXBD   (SI)(CX*1), Z2
 	VCVTDQ2PS   Z2, Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (BX)(CX*4)
+
+skip4:
 	MOVQ        40(SP), CX
-	MOVQ        s_Cols+184(FP), SI
-	PREFETCHT1  -1(CX)(SI*1)
-	MOVQ        8(SP), CX
 	SUBQ        $-2, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -9898,24 +10106,28 @@ cols1:
 	MOVLQSX     (R8)(CX*4), R8
 	IMULQ       s_Stride+176(FP), R8
 	LEAQ        (DI)(R8*1), DI
-	MOVQ        DI, 48(SP)
+	MOVQ        DI, 64(SP)
 	MOVQ        data_base+104(FP), DI
 	MOVQ        s_Soon_base+152(FP), R8
 	MOVLQSX     (R8)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (DI)(CX*1), DI
-	MOVQ        DI, 56(SP)
+	MOVQ        DI, 16(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*1)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip5
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        48(SP), DI
+	MOVQ        64(SP), DI
 	VPMOVZXBD   (DI)(CX*1), Z2
 	VCVTDQ2PS   Z2, Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (SI)(CX*4)
-	MOVQ        56(SP), CX
-	MOVQ        s_Cols+184(FP), DI
-	PREFETCHT1  -1(CX)(DI*1)
-	MOVQ        8(SP), CX
+
+skip5:
+	MOVQ        40(SP), CX
 	SUBQ        $-3, CX
 	CMPQ        CX, AX
 	CMOVQGT     AX, CX
@@ -9928,83 +10140,90 @@ cols1:
 	MOVLQSX     (R8)(CX*4), R8
 	IMULQ       s_Stride+176(FP), R8
 	LEAQ        (DI)(R8*1), DI
-	MOVQ        DI, 64(SP)
+	MOVQ        DI, 72(SP)
 	MOVQ        data_base+104(FP), DI
 	MOVQ        s_Soon_base+152(FP), R8
 	MOVLQSX     (R8)(CX*4), CX
 	IMULQ       s_Stride+176(FP), CX
 	LEAQ        (DI)(CX*1), DI
-	MOVQ        DI, 72(SP)
+	MOVQ        DI, 24(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*1)
+	TESTQ       $+15, s_Cols+184(FP)
+	JZ          skip6
 	MOVQ        s_Cols+184(FP), CX
 	SUBQ        $+16, CX
-	MOVQ        64(SP), DI
+	MOVQ        72(SP), DI
 	VPMOVZXBD   (DI)(CX*1), Z2
 	VCVTDQ2PS   Z2, Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (AX)(CX*4)
-	MOVQ        72(SP), CX
-	MOVQ        s_Cols+184(FP), DI
-	PREFETCHT1  -1(CX)(DI*1)
-	MOVQ        $+0, (SP)
-	CMPQ        rows+96(FP), $+5
-	JL          skip4
-	MOVQ        (SP), CX
-	SUBQ        $+0, CX
-	MOVQ        a_Data_base+32(FP), DI
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (DI)(CX*4), DI
-	MOVQ        (SP), CX
-	SUBQ        $-1, CX
-	MOVQ        a_Data_base+32(FP), R8
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R8)(CX*4), R8
-	MOVQ        (SP), CX
-	SUBQ        $-2, CX
-	MOVQ        a_Data_base+32(FP), R9
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R9)(CX*4), R9
-	MOVQ        (SP), CX
-	SUBQ        $-3, CX
-	MOVQ        a_Data_base+32(FP), R10
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R10)(CX*4), R10
-	MOVQ        (SP), CX
-	SUBQ        $-4, CX
-	MOVQ        a_Data_base+32(FP), R11
-	IMULQ       a_Stride+56(FP), CX
-	LEAQ        (R11)(CX*4), R11
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	VXORPS      Z4, Z4, Z4
-	VXORPS      Z5, Z5, Z5
-	VXORPS      Z6, Z6, Z6
-	VXORPS      Z7, Z7, Z7
-	VXORPS      Z8, Z8, Z8
-	VXORPS      Z9, Z9, Z9
-	VXORPS      Z10, Z10, Z10
-	VXORPS      Z11, Z11, Z11
-	VXORPS      Z12, Z12, Z12
-	VXORPS      Z13, Z13, Z13
-	VXORPS      Z14, Z14, Z14
-	VXORPS      Z15, Z15, Z15
-	VXORPS      Z16, Z16, Z16
-	VXORPS      Z17, Z17, Z17
-	VXORPS      Z18, Z18, Z18
-	VXORPS      Z19, Z19, Z19
-	VXORPS      Z20, Z20, Z20
-	VXORPS      Z21, Z21, Z21
-	MOVQ        $+0, CX
-	JMP         test6
 
-loop5:
+skip6:
+	MOVQ   $+0, 32(SP)
+	CMPQ   rows+96(FP), $+5
+	JL     skip8
+	MOVQ   32(SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   32(SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	MOVQ   32(SP), CX
+	SUBQ   $-2, CX
+	MOVQ   a_Data_base+32(FP), R9
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R9)(CX*4), R9
+	MOVQ   32(SP), CX
+	SUBQ   $-3, CX
+	MOVQ   a_Data_base+32(FP), R10
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R10)(CX*4), R10
+	MOVQ   32(SP), CX
+	SUBQ   $-4, CX
+	MOVQ   a_Data_base+32(FP), R11
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R11)(CX*4), R11
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
 	VMOVUPS     (DI)(CX*4), Z22
 	VMOVUPS     (R8)(CX*4), Z23
 	VMOVUPS     (R9)(CX*4), Z24
 	VMOVUPS     (R10)(CX*4), Z25
 	VMOVUPS     (R11)(CX*4), Z26
-	MOVQ        24(SP), R12
+	MOVQ        CX, R12
+	SHRQ        $0x04, R12
+	ANDQ        $+3, R12
+	MOVQ        (SP)(R12*8), R12
 	PREFETCHT1  (R12)(CX*1)
-	MOVQ        16(SP), R12
+	MOVQ        48(SP), R12
 	VPMOVZXBD   (R12)(CX*1), Z27
 	VCVTDQ2PS   Z27, Z27
 	VFMADD213PS Z1, Z0, Z27
@@ -10014,9 +10233,7 @@ loop5:
 	VFMADD231PS Z27, Z24, Z10
 	VFMADD231PS Z27, Z25, Z14
 	VFMADD231PS Z27, Z26, Z18
-	MOVQ        40(SP), R12
-	PREFETCHT1  (R12)(CX*1)
-	MOVQ        32(SP), R12
+	MOVQ        56(SP), R12
 	VPMOVZXBD   (R12)(CX*1), Z27
 	VCVTDQ2PS   Z27, Z27
 	VFMADD213PS Z1, Z0, Z27
@@ -10026,9 +10243,7 @@ loop5:
 	VFMADD231PS Z27, Z24, Z11
 	VFMADD231PS Z27, Z25, Z15
 	VFMADD231PS Z27, Z26, Z19
-	MOVQ        56(SP), R12
-	PREFETCHT1  (R12)(CX*1)
-	MOVQ        48(SP), R12
+	MOVQ        64(SP), R12
 	VPMOVZXBD   (R12)(CX*1), Z27
 	VCVTDQ2PS   Z27, Z27
 	VFMADD213PS Z1, Z0, Z27
@@ -10039,8 +10254,6 @@ loop5:
 	VFMADD231PS Z27, Z25, Z16
 	VFMADD231PS Z27, Z26, Z20
 	MOVQ        72(SP), R12
-	PREFETCHT1  (R12)(CX*1)
-	MOVQ        64(SP), R12
 	VPMOVZXBD   (R12)(CX*1), Z27
 	VCVTDQ2PS   Z27, Z27
 	VFMADD213PS Z1, Z0, Z27
@@ -10052,14 +10265,14 @@ loop5:
 	VFMADD231PS Z27, Z26, Z21
 	ADDQ        $+16, CX
 
-test6:
+test10:
 	MOVQ        CX, R12
 	ADDQ        $+16, R12
 	CMPQ        R12, s_Cols+184(FP)
-	JLE         loop5
+	JLE         loop9
 	MOVQ        s_Cols+184(FP), R12
 	SUBQ        CX, R12
-	JZ          skip7
+	JZ          skip11
 	MOVQ        $-1, R13
 	BZHIQ       R12, R13, R13
 	KMOVW       R13, K2
@@ -10093,12 +10306,12 @@ test6:
 	VFMADD231PS Z27, Z25, Z17
 	VFMADD231PS Z27, Z26, Z21
 
-skip7:
+skip11:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z22
@@ -10176,28 +10389,28 @@ skip7:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+5, (SP)
-	JMP           made3
+	MOVQ          $+5, 32(SP)
+	JMP           made7
 
-skip4:
+skip8:
 	CMPQ   rows+96(FP), $+4
-	JL     skip8
-	MOVQ   (SP), CX
+	JL     skip12
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R8)(CX*4), R8
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R9)(CX*4), R9
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
 	IMULQ  a_Stride+56(FP), CX
@@ -10219,16 +10432,19 @@ skip4:
 	VXORPS Z16, Z16, Z16
 	VXORPS Z17, Z17, Z17
 	MOVQ   $+0, CX
-	JMP    test10
+	JMP    test14
 
-loop9:
+loop13:
 	VMOVUPS     (DI)(CX*4), Z18
 	VMOVUPS     (R8)(CX*4), Z19
 	VMOVUPS     (R9)(CX*4), Z20
 	VMOVUPS     (R10)(CX*4), Z21
-	MOVQ        24(SP), R11
+	MOVQ        CX, R11
+	SHRQ        $0x04, R11
+	ANDQ        $+3, R11
+	MOVQ        (SP)(R11*8), R11
 	PREFETCHT1  (R11)(CX*1)
-	MOVQ        16(SP), R11
+	MOVQ        48(SP), R11
 	VPMOVZXBD   (R11)(CX*1), Z22
 	VCVTDQ2PS   Z22, Z22
 	VFMADD213PS Z1, Z0, Z22
@@ -10237,9 +10453,7 @@ loop9:
 	VFMADD231PS Z22, Z19, Z6
 	VFMADD231PS Z22, Z20, Z10
 	VFMADD231PS Z22, Z21, Z14
-	MOVQ        40(SP), R11
-	PREFETCHT1  (R11)(CX*1)
-	MOVQ        32(SP), R11
+	MOVQ        56(SP), R11
 	VPMOVZXBD   (R11)(CX*1), Z22
 	VCVTDQ2PS   Z22, Z22
 	VFMADD213PS Z1, Z0, Z22
@@ -10248,9 +10462,7 @@ loop9:
 	VFMADD231PS Z22, Z19, Z7
 	VFMADD231PS Z22, Z20, Z11
 	VFMADD231PS Z22, Z21, Z15
-	MOVQ        56(SP), R11
-	PREFETCHT1  (R11)(CX*1)
-	MOVQ        48(SP), R11
+	MOVQ        64(SP), R11
 	VPMOVZXBD   (R11)(CX*1), Z22
 	VCVTDQ2PS   Z22, Z22
 	VFMADD213PS Z1, Z0, Z22
@@ -10260,8 +10472,6 @@ loop9:
 	VFMADD231PS Z22, Z20, Z12
 	VFMADD231PS Z22, Z21, Z16
 	MOVQ        72(SP), R11
-	PREFETCHT1  (R11)(CX*1)
-	MOVQ        64(SP), R11
 	VPMOVZXBD   (R11)(CX*1), Z22
 	VCVTDQ2PS   Z22, Z22
 	VFMADD213PS Z1, Z0, Z22
@@ -10272,14 +10482,14 @@ loop9:
 	VFMADD231PS Z22, Z21, Z17
 	ADDQ        $+16, CX
 
-test10:
+test14:
 	MOVQ        CX, R11
 	ADDQ        $+16, R11
 	CMPQ        R11, s_Cols+184(FP)
-	JLE         loop9
+	JLE         loop13
 	MOVQ        s_Cols+184(FP), R11
 	SUBQ        CX, R11
-	JZ          skip11
+	JZ          skip15
 	MOVQ        $-1, R12
 	BZHIQ       R11, R12, R12
 	KMOVW       R12, K2
@@ -10308,12 +10518,12 @@ test10:
 	VFMADD231PS Z22, Z20, Z13
 	VFMADD231PS Z22, Z21, Z17
 
-skip11:
+skip15:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z18
@@ -10376,18 +10586,18 @@ skip11:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+4, (SP)
-	JMP           made3
+	MOVQ          $+4, 32(SP)
+	JMP           made7
 
-skip8:
+skip12:
 	CMPQ   rows+96(FP), $+2
-	JL     skip12
-	MOVQ   (SP), CX
+	JL     skip16
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
@@ -10401,32 +10611,31 @@ skip8:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	MOVQ   $+0, CX
-	JMP    test14
+	JMP    test18
 
-loop13:
+loop17:
 	VMOVUPS     (DI)(CX*4), Z10
 	VMOVUPS     (R8)(CX*4), Z11
-	MOVQ        24(SP), R9
+	MOVQ        CX, R9
+	SHRQ        $0x04, R9
+	ANDQ        $+3, R9
+	MOVQ        (SP)(R9*8), R9
 	PREFETCHT1  (R9)(CX*1)
-	MOVQ        16(SP), R9
+	MOVQ        48(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Z12
 	VCVTDQ2PS   Z12, Z12
 	VFMADD213PS Z1, Z0, Z12
 	VMOVUPS     Z12, (DX)(CX*4)
 	VFMADD231PS Z12, Z10, Z2
 	VFMADD231PS Z12, Z11, Z6
-	MOVQ        40(SP), R9
-	PREFETCHT1  (R9)(CX*1)
-	MOVQ        32(SP), R9
+	MOVQ        56(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Z12
 	VCVTDQ2PS   Z12, Z12
 	VFMADD213PS Z1, Z0, Z12
 	VMOVUPS     Z12, (BX)(CX*4)
 	VFMADD231PS Z12, Z10, Z3
 	VFMADD231PS Z12, Z11, Z7
-	MOVQ        56(SP), R9
-	PREFETCHT1  (R9)(CX*1)
-	MOVQ        48(SP), R9
+	MOVQ        64(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Z12
 	VCVTDQ2PS   Z12, Z12
 	VFMADD213PS Z1, Z0, Z12
@@ -10434,8 +10643,6 @@ loop13:
 	VFMADD231PS Z12, Z10, Z4
 	VFMADD231PS Z12, Z11, Z8
 	MOVQ        72(SP), R9
-	PREFETCHT1  (R9)(CX*1)
-	MOVQ        64(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Z12
 	VCVTDQ2PS   Z12, Z12
 	VFMADD213PS Z1, Z0, Z12
@@ -10444,14 +10651,14 @@ loop13:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ        $+16, CX
 
-test14:
+test18:
 	MOVQ        CX, R9
 	ADDQ        $+16, R9
 	CMPQ        R9, s_Cols+184(FP)
-	JLE         loop13
+	JLE         loop17
 	MOVQ        s_Cols+184(FP), R9
 	SUBQ        CX, R9
-	JZ          skip15
+	JZ          skip19
 	MOVQ        $-1, R10
 	BZHIQ       R9, R10, R10
 	KMOVW       R10, K2
@@ -10470,12 +10677,12 @@ test14:
 	VFMADD231PS Z12, Z10, Z5
 	VFMADD231PS Z12, Z11, Z9
 
-skip15:
+skip19:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z10
@@ -10508,13 +10715,13 @@ skip15:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+2, (SP)
-	JMP           made3
+	MOVQ          $+2, 32(SP)
+	JMP           made7
 
-skip12:
+skip16:
 	CMPQ   rows+96(FP), $+1
-	JL     skip16
-	MOVQ   (SP), CX
+	JL     skip20
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -10524,37 +10731,34 @@ skip12:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   $+0, CX
-	JMP    test18
+	JMP    test22
 
-loop17:
+loop21:
 	VMOVUPS     (DI)(CX*4), Z6
-	MOVQ        24(SP), R8
+	MOVQ        CX, R8
+	SHRQ        $0x04, R8
+	ANDQ        $+3, R8
+	MOVQ        (SP)(R8*8), R8
 	PREFETCHT1  (R8)(CX*1)
-	MOVQ        16(SP), R8
+	MOVQ        48(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Z7
 	VCVTDQ2PS   Z7, Z7
 	VFMADD213PS Z1, Z0, Z7
 	VMOVUPS     Z7, (DX)(CX*4)
 	VFMADD231PS Z7, Z6, Z2
-	MOVQ        40(SP), R8
-	PREFETCHT1  (R8)(CX*1)
-	MOVQ        32(SP), R8
+	MOVQ        56(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Z7
 	VCVTDQ2PS   Z7, Z7
 	VFMADD213PS Z1, Z0, Z7
 	VMOVUPS     Z7, (BX)(CX*4)
 	VFMADD231PS Z7, Z6, Z3
-	MOVQ        56(SP), R8
-	PREFETCHT1  (R8)(CX*1)
-	MOVQ        48(SP), R8
+	MOVQ        64(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Z7
 	VCVTDQ2PS   Z7, Z7
 	VFMADD213PS Z1, Z0, Z7
 	VMOVUPS     Z7, (SI)(CX*4)
 	VFMADD231PS Z7, Z6, Z4
 	MOVQ        72(SP), R8
-	PREFETCHT1  (R8)(CX*1)
-	MOVQ        64(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Z7
 	VCVTDQ2PS   Z7, Z7
 	VFMADD213PS Z1, Z0, Z7
@@ -10562,14 +10766,14 @@ loop17:
 	VFMADD231PS Z7, Z6, Z5
 	ADDQ        $+16, CX
 
-test18:
+test22:
 	MOVQ        CX, R8
 	ADDQ        $+16, R8
 	CMPQ        R8, s_Cols+184(FP)
-	JLE         loop17
+	JLE         loop21
 	MOVQ        s_Cols+184(FP), R8
 	SUBQ        CX, R8
-	JZ          skip19
+	JZ          skip23
 	MOVQ        $-1, R9
 	BZHIQ       R8, R9, R9
 	KMOVW       R9, K2
@@ -10583,12 +10787,12 @@ test18:
 	VMOVUPS.Z   (AX)(CX*4), K2, Z7
 	VFMADD231PS Z7, Z6, Z5
 
-skip19:
+skip23:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z6
@@ -10606,35 +10810,35 @@ skip19:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          $+1, (SP)
-	JMP           made3
+	MOVQ          $+1, 32(SP)
+	JMP           made7
 
-skip16:
-made3:
-	JMP test21
+skip20:
+made7:
+	JMP test25
 
-loop20:
-	MOVQ   (SP), CX
+loop24:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R8)(CX*4), R8
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R9)(CX*4), R9
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R10)(CX*4), R10
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-4, CX
 	MOVQ   a_Data_base+32(FP), R11
 	IMULQ  a_Stride+56(FP), CX
@@ -10660,9 +10864,9 @@ loop20:
 	VXORPS Z20, Z20, Z20
 	VXORPS Z21, Z21, Z21
 	MOVQ   $+0, CX
-	JMP    test23
+	JMP    test27
 
-loop22:
+loop26:
 	VMOVUPS     (DI)(CX*4), Z22
 	VMOVUPS     (R8)(CX*4), Z23
 	VMOVUPS     (R9)(CX*4), Z24
@@ -10694,14 +10898,14 @@ loop22:
 	VFMADD231PS Z27, Z26, Z21
 	ADDQ        $+16, CX
 
-test23:
+test27:
 	MOVQ        CX, R12
 	ADDQ        $+16, R12
 	CMPQ        R12, s_Cols+184(FP)
-	JLE         loop22
+	JLE         loop26
 	MOVQ        s_Cols+184(FP), R12
 	SUBQ        CX, R12
-	JZ          skip24
+	JZ          skip28
 	MOVQ        $-1, R13
 	BZHIQ       R12, R13, R13
 	KMOVW       R13, K2
@@ -10735,12 +10939,12 @@ test23:
 	VFMADD231PS Z27, Z25, Z17
 	VFMADD231PS Z27, Z26, Z21
 
-skip24:
+skip28:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z22
@@ -10818,32 +11022,32 @@ skip24:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+5, (SP)
+	ADDQ          $+5, 32(SP)
 
-test21:
-	MOVQ (SP), CX
+test25:
+	MOVQ 32(SP), CX
 	ADDQ $+5, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop20
-	JMP  test26
+	JLE  loop24
+	JMP  test30
 
-loop25:
-	MOVQ   (SP), CX
+loop29:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R8)(CX*4), R8
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-2, CX
 	MOVQ   a_Data_base+32(FP), R9
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (R9)(CX*4), R9
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-3, CX
 	MOVQ   a_Data_base+32(FP), R10
 	IMULQ  a_Stride+56(FP), CX
@@ -10865,9 +11069,9 @@ loop25:
 	VXORPS Z16, Z16, Z16
 	VXORPS Z17, Z17, Z17
 	MOVQ   $+0, CX
-	JMP    test28
+	JMP    test32
 
-loop27:
+loop31:
 	VMOVUPS     (DI)(CX*4), Z18
 	VMOVUPS     (R8)(CX*4), Z19
 	VMOVUPS     (R9)(CX*4), Z20
@@ -10894,14 +11098,14 @@ loop27:
 	VFMADD231PS Z22, Z21, Z17
 	ADDQ        $+16, CX
 
-test28:
+test32:
 	MOVQ        CX, R11
 	ADDQ        $+16, R11
 	CMPQ        R11, s_Cols+184(FP)
-	JLE         loop27
+	JLE         loop31
 	MOVQ        s_Cols+184(FP), R11
 	SUBQ        CX, R11
-	JZ          skip29
+	JZ          skip33
 	MOVQ        $-1, R12
 	BZHIQ       R11, R12, R12
 	KMOVW       R12, K2
@@ -10930,12 +11134,12 @@ test28:
 	VFMADD231PS Z22, Z20, Z13
 	VFMADD231PS Z22, Z21, Z17
 
-skip29:
+skip33:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z18
@@ -10998,22 +11202,22 @@ skip29:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+4, (SP)
+	ADDQ          $+4, 32(SP)
 
-test26:
-	MOVQ (SP), CX
+test30:
+	MOVQ 32(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop25
-	JMP  test31
+	JLE  loop29
+	JMP  test35
 
-loop30:
-	MOVQ   (SP), CX
+loop34:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
@@ -11027,9 +11231,9 @@ loop30:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	MOVQ   $+0, CX
-	JMP    test33
+	JMP    test37
 
-loop32:
+loop36:
 	VMOVUPS     (DI)(CX*4), Z10
 	VMOVUPS     (R8)(CX*4), Z11
 	VMOVUPS     (DX)(CX*4), Z12
@@ -11046,14 +11250,14 @@ loop32:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ        $+16, CX
 
-test33:
+test37:
 	MOVQ        CX, R9
 	ADDQ        $+16, R9
 	CMPQ        R9, s_Cols+184(FP)
-	JLE         loop32
+	JLE         loop36
 	MOVQ        s_Cols+184(FP), R9
 	SUBQ        CX, R9
-	JZ          skip34
+	JZ          skip38
 	MOVQ        $-1, R10
 	BZHIQ       R9, R10, R10
 	KMOVW       R10, K2
@@ -11072,12 +11276,12 @@ test33:
 	VFMADD231PS Z12, Z10, Z5
 	VFMADD231PS Z12, Z11, Z9
 
-skip34:
+skip38:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z10
@@ -11110,17 +11314,17 @@ skip34:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+2, (SP)
+	ADDQ          $+2, 32(SP)
 
-test31:
-	MOVQ (SP), CX
+test35:
+	MOVQ 32(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop30
-	JMP  test36
+	JLE  loop34
+	JMP  test40
 
-loop35:
-	MOVQ   (SP), CX
+loop39:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -11130,9 +11334,9 @@ loop35:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   $+0, CX
-	JMP    test38
+	JMP    test42
 
-loop37:
+loop41:
 	VMOVUPS     (DI)(CX*4), Z6
 	VMOVUPS     (DX)(CX*4), Z7
 	VFMADD231PS Z7, Z6, Z2
@@ -11144,14 +11348,14 @@ loop37:
 	VFMADD231PS Z7, Z6, Z5
 	ADDQ        $+16, CX
 
-test38:
+test42:
 	MOVQ        CX, R8
 	ADDQ        $+16, R8
 	CMPQ        R8, s_Cols+184(FP)
-	JLE         loop37
+	JLE         loop41
 	MOVQ        s_Cols+184(FP), R8
 	SUBQ        CX, R8
-	JZ          skip39
+	JZ          skip43
 	MOVQ        $-1, R9
 	BZHIQ       R8, R9, R9
 	KMOVW       R9, K2
@@ -11165,12 +11369,12 @@ test38:
 	VMOVUPS.Z   (AX)(CX*4), K2, Z7
 	VFMADD231PS Z7, Z6, Z5
 
-skip39:
+skip43:
 	MOVQ          out_Data_base+0(FP), CX
-	MOVQ          (SP), DI
+	MOVQ          32(SP), DI
 	IMULQ         out_Stride+24(FP), DI
 	LEAQ          (CX)(DI*4), CX
-	MOVQ          8(SP), DI
+	MOVQ          40(SP), DI
 	LEAQ          (CX)(DI*4), CX
 	MOVQ          out_Stride+24(FP), DI
 	VUNPCKLPS     Z3, Z2, Z6
@@ -11188,13 +11392,13 @@ skip39:
 	VADDPS        X3, X2, X2
 	VMOVUPS       X2, K1, (CX)
 	LEAQ          (CX)(DI*4), CX
-	ADDQ          $+1, (SP)
+	ADDQ          $+1, 32(SP)
 
-test36:
-	MOVQ (SP), CX
+test40:
+	MOVQ 32(SP), CX
 	CMPQ CX, rows+96(FP)
-	JL   loop35
-	ADDQ $+4, 8(SP)
+	JL   loop39
+	ADDQ $+4, 40(SP)
 	JMP  cols1
 
 skip2:
@@ -14760,53 +14964,57 @@ skip9:
 	VADDPS 32(AX), Y11, Y11
 
 skip10:
-	VBROADCASTSS t_Floor+96(FP), Y12
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y12, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y1, Y12, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y12, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y3, Y12, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y12, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y5, Y12, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y6, Y12, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y7, Y12, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y8, Y12, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y9, Y12, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y10, Y12, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y11, Y12, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         $+6, 16(SP)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip11
+	VXORPS Y12, Y12, Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+
+skip11:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y10, (AX)
+	VMOVUPS Y11, 32(AX)
+	ADDQ    $+6, 16(SP)
 
 test4:
 	MOVQ 16(SP), AX
 	ADDQ $+6, AX
 	CMPQ AX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test12
+	JMP  test13
 
-loop11:
+loop12:
 	// 4 by 2 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -14817,7 +15025,7 @@ loop11:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip14
+	JE     skip15
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -14828,13 +15036,13 @@ loop11:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat15:
+repeat16:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat15
+	JNZ        repeat16
 
-skip14:
+skip15:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -14852,7 +15060,7 @@ skip14:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth16:
+depth17:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y8
@@ -14871,9 +15079,9 @@ depth16:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth16
+	JB           depth17
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip17
+	JE           skip18
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -14888,9 +15096,9 @@ depth16:
 	VMULPS       Y8, Y5, Y5
 	VMULPS       Y8, Y7, Y7
 
-skip17:
+skip18:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip18
+	JE     skip19
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -14910,51 +15118,55 @@ skip17:
 	VADDPS (AX), Y6, Y6
 	VADDPS 32(AX), Y7, Y7
 
-skip18:
-	VBROADCASTSS t_Floor+96(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         $+4, 16(SP)
+skip19:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip20
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
 
-test12:
+skip20:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    $+4, 16(SP)
+
+test13:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop11
-	JMP  test20
+	JLE  loop12
+	JMP  test22
 
-loop19:
+loop21:
 	// 2 by 2 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip22
+	JE     skip24
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -14965,13 +15177,13 @@ loop19:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat23:
+repeat25:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat23
+	JNZ        repeat25
 
-skip22:
+skip24:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -14985,7 +15197,7 @@ skip22:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth24:
+depth26:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y4
@@ -14998,9 +15210,9 @@ depth24:
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth24
+	JB           depth26
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip25
+	JE           skip27
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15011,9 +15223,9 @@ depth24:
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y3, Y3
 
-skip25:
+skip27:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip26
+	JE     skip28
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -15027,39 +15239,43 @@ skip25:
 	VADDPS (AX), Y2, Y2
 	VADDPS 32(AX), Y3, Y3
 
-skip26:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         $+2, 16(SP)
+skip28:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip29
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
 
-test20:
+skip29:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, 32(AX)
+	ADDQ    $+2, 16(SP)
+
+test22:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop19
-	JMP  test28
+	JLE  loop21
+	JMP  test31
 
-loop27:
+loop30:
 	// 1 by 2 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip30
+	JE     skip33
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15070,13 +15286,13 @@ loop27:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat31:
+repeat34:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat31
+	JNZ        repeat34
 
-skip30:
+skip33:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -15088,7 +15304,7 @@ skip30:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth32:
+depth35:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y2
@@ -15098,9 +15314,9 @@ depth32:
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth32
+	JB           depth35
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip33
+	JE           skip36
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15109,9 +15325,9 @@ depth32:
 	VMOVUPS      32(CX), Y2
 	VMULPS       Y2, Y1, Y1
 
-skip33:
+skip36:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip34
+	JE     skip37
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -15122,31 +15338,35 @@ skip33:
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 
-skip34:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 32(AX)
-	ADDQ         $+1, 16(SP)
+skip37:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip38
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
 
-test28:
+skip38:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $+1, 16(SP)
+
+test31:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop27
+	JL   loop30
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ         AX, $+9
-	JL           skip35
+	JL           skip39
 	SUBQ         $+8, AX
 	MOVQ         $+8, CX
 	CMPQ         AX, CX
@@ -15156,9 +15376,9 @@ skip2:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test37
+	JMP          test41
 
-loop36:
+loop40:
 	// 6 by 2 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -15173,7 +15393,7 @@ loop36:
 	VXORPS Y11, Y11, Y11
 	VXORPS Y12, Y12, Y12
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip39
+	JE     skip43
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15184,13 +15404,13 @@ loop36:
 	SHLQ   $0x02, CX
 	MOVQ   $+6, DX
 
-repeat40:
+repeat44:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat40
+	JNZ        repeat44
 
-skip39:
+skip43:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -15212,7 +15432,7 @@ skip39:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth41:
+depth45:
 	MOVLQSX      (CX), R10
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y13
@@ -15237,9 +15457,9 @@ depth41:
 	VFMADD231PS  Y14, Y15, Y12
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth41
+	JB           depth45
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip42
+	JE           skip46
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15258,9 +15478,9 @@ depth41:
 	VMULPS       Y13, Y10, Y10
 	VMULPS       Y13, Y12, Y12
 
-skip42:
+skip46:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip43
+	JE         skip47
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -15292,54 +15512,58 @@ skip42:
 	VMASKMOVPS 32(AX), Y0, Y13
 	VADDPS     Y13, Y12, Y12
 
-skip43:
-	VBROADCASTSS t_Floor+96(FP), Y13
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y13, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y2, Y13, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y13, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y4, Y13, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y5, Y13, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y6, Y13, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y7, Y13, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y8, Y13, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y9, Y13, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y10, Y13, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y11, Y13, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y12, Y13, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	ADDQ         $+6, 16(SP)
+skip47:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip48
+	VXORPS Y13, Y13, Y13
+	VMAXPS Y1, Y13, Y1
+	VMAXPS Y2, Y13, Y2
+	VMAXPS Y3, Y13, Y3
+	VMAXPS Y4, Y13, Y4
+	VMAXPS Y5, Y13, Y5
+	VMAXPS Y6, Y13, Y6
+	VMAXPS Y7, Y13, Y7
+	VMAXPS Y8, Y13, Y8
+	VMAXPS Y9, Y13, Y9
+	VMAXPS Y10, Y13, Y10
+	VMAXPS Y11, Y13, Y11
+	VMAXPS Y12, Y13, Y12
 
-test37:
+skip48:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMOVUPS    Y1, (AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y3, (AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y5, (AX)
+	VMASKMOVPS Y6, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y7, (AX)
+	VMASKMOVPS Y8, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y9, (AX)
+	VMASKMOVPS Y10, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y11, (AX)
+	VMASKMOVPS Y12, Y0, 32(AX)
+	ADDQ       $+6, 16(SP)
+
+test41:
 	MOVQ 16(SP), AX
 	ADDQ $+6, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop36
-	JMP  test45
+	JLE  loop40
+	JMP  test50
 
-loop44:
+loop49:
 	// 4 by 2 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -15350,7 +15574,7 @@ loop44:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip47
+	JE     skip52
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15361,13 +15585,13 @@ loop44:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat48:
+repeat53:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat48
+	JNZ        repeat53
 
-skip47:
+skip52:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -15385,7 +15609,7 @@ skip47:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth49:
+depth54:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y9
@@ -15404,9 +15628,9 @@ depth49:
 	VFMADD231PS  Y10, Y11, Y8
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth49
+	JB           depth54
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip50
+	JE           skip55
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15421,9 +15645,9 @@ depth49:
 	VMULPS       Y9, Y6, Y6
 	VMULPS       Y9, Y8, Y8
 
-skip50:
+skip55:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip51
+	JE         skip56
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -15447,51 +15671,55 @@ skip50:
 	VMASKMOVPS 32(AX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip51:
-	VBROADCASTSS t_Floor+96(FP), Y9
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y9, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y2, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y9, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y4, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y5, Y9, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y6, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y7, Y9, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y8, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	ADDQ         $+4, 16(SP)
+skip56:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip57
+	VXORPS Y9, Y9, Y9
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
 
-test45:
+skip57:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMOVUPS    Y1, (AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y3, (AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y5, (AX)
+	VMASKMOVPS Y6, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y7, (AX)
+	VMASKMOVPS Y8, Y0, 32(AX)
+	ADDQ       $+4, 16(SP)
+
+test50:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop44
-	JMP  test53
+	JLE  loop49
+	JMP  test59
 
-loop52:
+loop58:
 	// 2 by 2 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip55
+	JE     skip61
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15502,13 +15730,13 @@ loop52:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat56:
+repeat62:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat56
+	JNZ        repeat62
 
-skip55:
+skip61:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -15522,7 +15750,7 @@ skip55:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth57:
+depth63:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y5
@@ -15535,9 +15763,9 @@ depth57:
 	VFMADD231PS  Y6, Y7, Y4
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth57
+	JB           depth63
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip58
+	JE           skip64
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15548,9 +15776,9 @@ depth57:
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y4, Y4
 
-skip58:
+skip64:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip59
+	JE         skip65
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -15566,39 +15794,43 @@ skip58:
 	VMASKMOVPS 32(AX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip59:
-	VBROADCASTSS t_Floor+96(FP), Y5
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y5, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y2, Y5, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y5, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y4, Y5, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	ADDQ         $+2, 16(SP)
+skip65:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip66
+	VXORPS Y5, Y5, Y5
+	VMAXPS Y1, Y5, Y1
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y3, Y5, Y3
+	VMAXPS Y4, Y5, Y4
 
-test53:
+skip66:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMOVUPS    Y1, (AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
+	LEAQ       (AX)(CX*4), AX
+	VMOVUPS    Y3, (AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
+	ADDQ       $+2, 16(SP)
+
+test59:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop52
-	JMP  test61
+	JLE  loop58
+	JMP  test68
 
-loop60:
+loop67:
 	// 1 by 2 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip63
+	JE     skip70
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15609,13 +15841,13 @@ loop60:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat64:
+repeat71:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat64
+	JNZ        repeat71
 
-skip63:
+skip70:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -15627,7 +15859,7 @@ skip63:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth65:
+depth72:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y3
@@ -15637,9 +15869,9 @@ depth65:
 	VFMADD231PS  Y4, Y5, Y2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth65
+	JB           depth72
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip66
+	JE           skip73
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15648,9 +15880,9 @@ depth65:
 	VMASKMOVPS   32(CX), Y0, Y3
 	VMULPS       Y3, Y2, Y2
 
-skip66:
+skip73:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip67
+	JE         skip74
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -15662,35 +15894,39 @@ skip66:
 	VMASKMOVPS 32(AX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip67:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      Y1, (AX)
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, 32(AX)
-	ADDQ         $+1, 16(SP)
+skip74:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip75
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-test61:
+skip75:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMOVUPS    Y1, (AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
+	ADDQ       $+1, 16(SP)
+
+test68:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop60
+	JL   loop67
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip35:
+skip39:
 	CMPQ AX, $+8
-	JL   skip68
+	JL   skip76
 	MOVQ $+0, 16(SP)
-	JMP  test70
+	JMP  test78
 
-loop69:
+loop77:
 	// 8 by 1 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -15701,7 +15937,7 @@ loop69:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip72
+	JE     skip80
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15712,13 +15948,13 @@ loop69:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat73:
+repeat81:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat73
+	JNZ        repeat81
 
-skip72:
+skip80:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -15744,7 +15980,7 @@ skip72:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth74:
+depth82:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y8
@@ -15766,9 +16002,9 @@ depth74:
 	VFMADD231PS  Y8, Y9, Y7
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth74
+	JB           depth82
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip75
+	JE           skip83
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15782,9 +16018,9 @@ depth74:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip75:
+skip83:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip76
+	JE     skip84
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -15808,55 +16044,59 @@ skip75:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y7, Y7
 
-skip76:
-	VBROADCASTSS t_Floor+96(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+8, 16(SP)
+skip84:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip85
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
 
-test70:
+skip85:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y2, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y3, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y4, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y5, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y6, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y7, (AX)
+	ADDQ    $+8, 16(SP)
+
+test78:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop69
-	JMP  test78
+	JLE  loop77
+	JMP  test87
 
-loop77:
+loop86:
 	// 4 by 1 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip80
+	JE     skip89
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15867,13 +16107,13 @@ loop77:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat81:
+repeat90:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat81
+	JNZ        repeat90
 
-skip80:
+skip89:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -15891,7 +16131,7 @@ skip80:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth82:
+depth91:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y4
@@ -15905,9 +16145,9 @@ depth82:
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth82
+	JB           depth91
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip83
+	JE           skip92
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -15917,9 +16157,9 @@ depth82:
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip83:
+skip92:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip84
+	JE     skip93
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -15935,41 +16175,45 @@ skip83:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y3, Y3
 
-skip84:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+4, 16(SP)
+skip93:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip94
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
 
-test78:
+skip94:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y1, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y2, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y3, (AX)
+	ADDQ    $+4, 16(SP)
+
+test87:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop77
-	JMP  test86
+	JLE  loop86
+	JMP  test96
 
-loop85:
+loop95:
 	// 2 by 1 vectors
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip88
+	JE     skip98
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -15980,13 +16224,13 @@ loop85:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat89:
+repeat99:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat89
+	JNZ        repeat99
 
-skip88:
+skip98:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -16000,7 +16244,7 @@ skip88:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth90:
+depth100:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y2
@@ -16010,9 +16254,9 @@ depth90:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth90
+	JB           depth100
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip91
+	JE           skip101
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -16020,9 +16264,9 @@ depth90:
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 
-skip91:
+skip101:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip92
+	JE     skip102
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -16034,34 +16278,38 @@ skip91:
 	LEAQ   (AX)(CX*4), AX
 	VADDPS (AX), Y1, Y1
 
-skip92:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+2, 16(SP)
+skip102:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip103
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
 
-test86:
+skip103:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	LEAQ    (AX)(CX*4), AX
+	VMOVUPS Y1, (AX)
+	ADDQ    $+2, 16(SP)
+
+test96:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop85
-	JMP  test94
+	JLE  loop95
+	JMP  test105
 
-loop93:
+loop104:
 	// 1 by 1 vectors
 	VXORPS Y0, Y0, Y0
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip96
+	JE     skip107
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -16072,13 +16320,13 @@ loop93:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat97:
+repeat108:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat97
+	JNZ        repeat108
 
-skip96:
+skip107:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -16090,7 +16338,7 @@ skip96:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth98:
+depth109:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMOVUPS      (AX), Y1
@@ -16098,18 +16346,18 @@ depth98:
 	VFMADD231PS  Y1, Y2, Y0
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth98
+	JB           depth109
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip99
+	JE           skip110
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMOVUPS      (CX), Y1
 	VMULPS       Y1, Y0, Y0
 
-skip99:
+skip110:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip100
+	JE     skip111
 	MOVQ   t_Base_Data_base+32(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Base_Stride+56(FP), CX
@@ -16119,29 +16367,33 @@ skip99:
 	MOVQ   t_Base_Stride+56(FP), CX
 	VADDPS (AX), Y0, Y0
 
-skip100:
-	VBROADCASTSS t_Floor+96(FP), Y1
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)
-	ADDQ         $+1, 16(SP)
+skip111:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip112
+	VXORPS Y1, Y1, Y1
+	VMAXPS Y0, Y1, Y0
 
-test94:
+skip112:
+	MOVQ    t_Out_Data_base+0(FP), AX
+	MOVQ    16(SP), CX
+	IMULQ   t_Out_Stride+24(FP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    24(SP), CX
+	LEAQ    (AX)(CX*4), AX
+	MOVQ    t_Out_Stride+24(FP), CX
+	VMOVUPS Y0, (AX)
+	ADDQ    $+1, 16(SP)
+
+test105:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop93
+	JL   loop104
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip68:
+skip76:
 	CMPQ         AX, $+1
-	JL           skip101
+	JL           skip113
 	SUBQ         $+0, AX
 	MOVQ         $+8, CX
 	CMPQ         AX, CX
@@ -16151,9 +16403,9 @@ skip68:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test103
+	JMP          test115
 
-loop102:
+loop114:
 	// 8 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -16164,7 +16416,7 @@ loop102:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip105
+	JE     skip117
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -16175,13 +16427,13 @@ loop102:
 	SHLQ   $0x02, CX
 	MOVQ   $+8, DX
 
-repeat106:
+repeat118:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat106
+	JNZ        repeat118
 
-skip105:
+skip117:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -16207,7 +16459,7 @@ skip105:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth107:
+depth119:
 	MOVLQSX      (CX), R12
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y9
@@ -16229,9 +16481,9 @@ depth107:
 	VFMADD231PS  Y9, Y10, Y8
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth107
+	JB           depth119
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip108
+	JE           skip120
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -16245,9 +16497,9 @@ depth107:
 	VMULPS       Y9, Y7, Y7
 	VMULPS       Y9, Y8, Y8
 
-skip108:
+skip120:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip109
+	JE         skip121
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -16279,55 +16531,59 @@ skip108:
 	VMASKMOVPS (AX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip109:
-	VBROADCASTSS t_Floor+96(FP), Y9
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y5, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y6, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y7, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y8, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	ADDQ         $+8, 16(SP)
+skip121:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip122
+	VXORPS Y9, Y9, Y9
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
 
-test103:
+skip122:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMASKMOVPS Y1, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y2, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y3, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y4, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y5, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y6, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y7, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y8, Y0, (AX)
+	ADDQ       $+8, 16(SP)
+
+test115:
 	MOVQ 16(SP), AX
 	ADDQ $+8, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop102
-	JMP  test111
+	JLE  loop114
+	JMP  test124
 
-loop110:
+loop123:
 	// 4 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip113
+	JE     skip126
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -16338,13 +16594,13 @@ loop110:
 	SHLQ   $0x02, CX
 	MOVQ   $+4, DX
 
-repeat114:
+repeat127:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat114
+	JNZ        repeat127
 
-skip113:
+skip126:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -16362,7 +16618,7 @@ skip113:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth115:
+depth128:
 	MOVLQSX      (CX), R8
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y5
@@ -16376,9 +16632,9 @@ depth115:
 	VFMADD231PS  Y5, Y6, Y4
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth115
+	JB           depth128
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip116
+	JE           skip129
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -16388,9 +16644,9 @@ depth115:
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
-skip116:
+skip129:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip117
+	JE         skip130
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -16410,41 +16666,45 @@ skip116:
 	VMASKMOVPS (AX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip117:
-	VBROADCASTSS t_Floor+96(FP), Y5
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y3, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y4, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	ADDQ         $+4, 16(SP)
+skip130:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip131
+	VXORPS Y5, Y5, Y5
+	VMAXPS Y1, Y5, Y1
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y3, Y5, Y3
+	VMAXPS Y4, Y5, Y4
 
-test111:
+skip131:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMASKMOVPS Y1, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y2, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y3, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y4, Y0, (AX)
+	ADDQ       $+4, 16(SP)
+
+test124:
 	MOVQ 16(SP), AX
 	ADDQ $+4, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop110
-	JMP  test119
+	JLE  loop123
+	JMP  test133
 
-loop118:
+loop132:
 	// 2 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip121
+	JE     skip135
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -16455,13 +16715,13 @@ loop118:
 	SHLQ   $0x02, CX
 	MOVQ   $+2, DX
 
-repeat122:
+repeat136:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat122
+	JNZ        repeat136
 
-skip121:
+skip135:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -16475,7 +16735,7 @@ skip121:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth123:
+depth137:
 	MOVLQSX      (CX), SI
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y3
@@ -16485,9 +16745,9 @@ depth123:
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth123
+	JB           depth137
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip124
+	JE           skip138
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
@@ -16495,9 +16755,9 @@ depth123:
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
-skip124:
+skip138:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip125
+	JE         skip139
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -16511,34 +16771,38 @@ skip124:
 	VMASKMOVPS (AX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip125:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	LEAQ         (AX)(CX*4), AX
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	ADDQ         $+2, 16(SP)
+skip139:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip140
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-test119:
+skip140:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMASKMOVPS Y1, Y0, (AX)
+	LEAQ       (AX)(CX*4), AX
+	VMASKMOVPS Y2, Y0, (AX)
+	ADDQ       $+2, 16(SP)
+
+test133:
 	MOVQ 16(SP), AX
 	ADDQ $+2, AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JLE  loop118
-	JMP  test127
+	JLE  loop132
+	JMP  test142
 
-loop126:
+loop141:
 	// 1 by 1 vectors
 	VXORPS Y1, Y1, Y1
 	CMPQ   t_Soon_Data_base+104(FP), $+0
-	JE     skip129
+	JE     skip144
 	MOVQ   t_Soon_Data_base+104(FP), AX
 	MOVQ   16(SP), CX
 	IMULQ  t_Soon_Stride+128(FP), CX
@@ -16549,13 +16813,13 @@ loop126:
 	SHLQ   $0x02, CX
 	MOVQ   $+1, DX
 
-repeat130:
+repeat145:
 	PREFETCHT1 (AX)
 	ADDQ       CX, AX
 	DECQ       DX
-	JNZ        repeat130
+	JNZ        repeat145
 
-skip129:
+skip144:
 	MOVQ    b_Data_base+208(FP), AX
 	MOVQ    24(SP), CX
 	LEAQ    (AX)(CX*4), AX
@@ -16567,7 +16831,7 @@ skip129:
 	LEAQ    (CX)(DX*4), DX
 	MOVQ    a_Cols_base+184(FP), CX
 
-depth131:
+depth146:
 	MOVLQSX      (CX), BX
 	ADDQ         $+4, CX
 	VMASKMOVPS   (AX), Y0, Y2
@@ -16575,18 +16839,18 @@ depth131:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         (SP), AX
 	CMPQ         CX, 8(SP)
-	JB           depth131
+	JB           depth146
 	CMPQ         t_Scale_base+64(FP), $+0
-	JE           skip132
+	JE           skip147
 	MOVQ         24(SP), AX
 	MOVQ         t_Scale_base+64(FP), CX
 	LEAQ         (CX)(AX*4), CX
 	VMASKMOVPS   (CX), Y0, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip132:
+skip147:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip133
+	JE         skip148
 	MOVQ       t_Base_Data_base+32(FP), AX
 	MOVQ       16(SP), CX
 	IMULQ      t_Base_Stride+56(FP), CX
@@ -16597,27 +16861,31 @@ skip132:
 	VMASKMOVPS (AX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip133:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), AX
-	MOVQ         16(SP), CX
-	IMULQ        t_Out_Stride+24(FP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         24(SP), CX
-	LEAQ         (AX)(CX*4), AX
-	MOVQ         t_Out_Stride+24(FP), CX
-	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (AX)
-	ADDQ         $+1, 16(SP)
+skip148:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip149
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y1, Y2, Y1
 
-test127:
+skip149:
+	MOVQ       t_Out_Data_base+0(FP), AX
+	MOVQ       16(SP), CX
+	IMULQ      t_Out_Stride+24(FP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       24(SP), CX
+	LEAQ       (AX)(CX*4), AX
+	MOVQ       t_Out_Stride+24(FP), CX
+	VMASKMOVPS Y1, Y0, (AX)
+	ADDQ       $+1, 16(SP)
+
+test142:
 	MOVQ 16(SP), AX
 	CMPQ AX, a_Rows_len+168(FP)
-	JL   loop126
+	JL   loop141
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip101:
+skip113:
 	VZEROUPPER
 	RET
 
@@ -16752,43 +17020,47 @@ skip7:
 	VADDPS 32(CX), Y7, Y7
 
 skip8:
-	VBROADCASTSS t_Floor+96(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, 32(CX)
-	ADDQ         $+4, 16(SP)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip9
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+
+skip9:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    $+4, 16(SP)
 
 test4:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
 	JLE  loop3
-	JMP  test10
+	JMP  test11
 
-loop9:
+loop10:
 	// 2 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -16807,7 +17079,7 @@ loop9:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth12:
+depth13:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -16826,9 +17098,9 @@ depth12:
 	VFMADD231PS    Y5, Y4, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth12
+	JB             depth13
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip13
+	JE             skip14
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -16839,9 +17111,9 @@ depth12:
 	VMULPS         Y4, Y1, Y1
 	VMULPS         Y4, Y3, Y3
 
-skip13:
+skip14:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip14
+	JE     skip15
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -16855,34 +17127,38 @@ skip13:
 	VADDPS (CX), Y2, Y2
 	VADDPS 32(CX), Y3, Y3
 
-skip14:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, 32(CX)
-	ADDQ         $+2, 16(SP)
+skip15:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip16
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
 
-test10:
+skip16:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    $+2, 16(SP)
+
+test11:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop9
-	JMP  test16
+	JLE  loop10
+	JMP  test18
 
-loop15:
+loop17:
 	// 1 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -16897,7 +17173,7 @@ loop15:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth18:
+depth20:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -16911,9 +17187,9 @@ depth18:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth18
+	JB             depth20
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip19
+	JE             skip21
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -16922,9 +17198,9 @@ depth18:
 	VMOVUPS        32(DX), Y2
 	VMULPS         Y2, Y1, Y1
 
-skip19:
+skip21:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip20
+	JE     skip22
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -16935,31 +17211,35 @@ skip19:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 
-skip20:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (CX)
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 32(CX)
-	ADDQ         $+1, 16(SP)
+skip22:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip23
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
 
-test16:
+skip23:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+1, 16(SP)
+
+test18:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop15
+	JL   loop17
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
 skip2:
 	CMPQ         CX, $+9
-	JL           skip21
+	JL           skip24
 	SUBQ         $+8, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -16969,9 +17249,9 @@ skip2:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test23
+	JMP          test26
 
-loop22:
+loop25:
 	// 4 by 2 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -16998,7 +17278,7 @@ loop22:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth25:
+depth28:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y9
@@ -17027,9 +17307,9 @@ depth25:
 	VFMADD231PS    Y10, Y9, Y8
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth25
+	JB             depth28
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip26
+	JE             skip29
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17044,9 +17324,9 @@ depth25:
 	VMULPS         Y9, Y6, Y6
 	VMULPS         Y9, Y8, Y8
 
-skip26:
+skip29:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip27
+	JE         skip30
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17070,44 +17350,48 @@ skip26:
 	VMASKMOVPS 32(CX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip27:
-	VBROADCASTSS t_Floor+96(FP), Y9
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y1, Y9, Y1
-	VMOVUPS      Y1, (CX)
-	VMAXPS       Y2, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y3, Y9, Y1
-	VMOVUPS      Y1, (CX)
-	VMAXPS       Y4, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y5, Y9, Y1
-	VMOVUPS      Y1, (CX)
-	VMAXPS       Y6, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y7, Y9, Y1
-	VMOVUPS      Y1, (CX)
-	VMAXPS       Y8, Y9, Y1
-	VMASKMOVPS   Y1, Y0, 32(CX)
-	ADDQ         $+4, 16(SP)
+skip30:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip31
+	VXORPS Y9, Y9, Y9
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
 
-test23:
+skip31:
+	MOVQ       t_Out_Data_base+0(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Out_Stride+24(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Out_Stride+24(FP), DX
+	VMOVUPS    Y1, (CX)
+	VMASKMOVPS Y2, Y0, 32(CX)
+	LEAQ       (CX)(DX*4), CX
+	VMOVUPS    Y3, (CX)
+	VMASKMOVPS Y4, Y0, 32(CX)
+	LEAQ       (CX)(DX*4), CX
+	VMOVUPS    Y5, (CX)
+	VMASKMOVPS Y6, Y0, 32(CX)
+	LEAQ       (CX)(DX*4), CX
+	VMOVUPS    Y7, (CX)
+	VMASKMOVPS Y8, Y0, 32(CX)
+	ADDQ       $+4, 16(SP)
+
+test26:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop22
-	JMP  test29
+	JLE  loop25
+	JMP  test33
 
-loop28:
+loop32:
 	// 2 by 2 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -17126,7 +17410,7 @@ loop28:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth31:
+depth35:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y5
@@ -17145,9 +17429,9 @@ depth31:
 	VFMADD231PS    Y6, Y5, Y4
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth31
+	JB             depth35
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip32
+	JE             skip36
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17158,9 +17442,9 @@ depth31:
 	VMULPS         Y5, Y2, Y2
 	VMULPS         Y5, Y4, Y4
 
-skip32:
+skip36:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip33
+	JE         skip37
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17176,34 +17460,38 @@ skip32:
 	VMASKMOVPS 32(CX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip33:
-	VBROADCASTSS t_Floor+96(FP), Y5
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y1, Y5, Y1
-	VMOVUPS      Y1, (CX)
-	VMAXPS       Y2, Y5, Y1
-	VMASKMOVPS   Y1, Y0, 32(CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y3, Y5, Y1
-	VMOVUPS      Y1, (CX)
-	VMAXPS       Y4, Y5, Y1
-	VMASKMOVPS   Y1, Y0, 32(CX)
-	ADDQ         $+2, 16(SP)
+skip37:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip38
+	VXORPS Y5, Y5, Y5
+	VMAXPS Y1, Y5, Y1
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y3, Y5, Y3
+	VMAXPS Y4, Y5, Y4
 
-test29:
+skip38:
+	MOVQ       t_Out_Data_base+0(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Out_Stride+24(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Out_Stride+24(FP), DX
+	VMOVUPS    Y1, (CX)
+	VMASKMOVPS Y2, Y0, 32(CX)
+	LEAQ       (CX)(DX*4), CX
+	VMOVUPS    Y3, (CX)
+	VMASKMOVPS Y4, Y0, 32(CX)
+	ADDQ       $+2, 16(SP)
+
+test33:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop28
-	JMP  test35
+	JLE  loop32
+	JMP  test40
 
-loop34:
+loop39:
 	// 1 by 2 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -17218,7 +17506,7 @@ loop34:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth37:
+depth42:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y3
@@ -17232,9 +17520,9 @@ depth37:
 	VFMADD231PS    Y4, Y3, Y2
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth37
+	JB             depth42
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip38
+	JE             skip43
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17243,9 +17531,9 @@ depth37:
 	VMASKMOVPS     32(DX), Y0, Y3
 	VMULPS         Y3, Y2, Y2
 
-skip38:
+skip43:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip39
+	JE         skip44
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17257,35 +17545,39 @@ skip38:
 	VMASKMOVPS 32(CX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip39:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      Y1, (CX)
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, 32(CX)
-	ADDQ         $+1, 16(SP)
+skip44:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip45
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-test35:
+skip45:
+	MOVQ       t_Out_Data_base+0(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Out_Stride+24(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Out_Stride+24(FP), DX
+	VMOVUPS    Y1, (CX)
+	VMASKMOVPS Y2, Y0, 32(CX)
+	ADDQ       $+1, 16(SP)
+
+test40:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop34
+	JL   loop39
 	ADDQ $+16, 24(SP)
 	JMP  panel1
 
-skip21:
+skip24:
 	CMPQ CX, $+8
-	JL   skip40
+	JL   skip46
 	MOVQ $+0, 16(SP)
-	JMP  test42
+	JMP  test48
 
-loop41:
+loop47:
 	// 8 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -17320,7 +17612,7 @@ loop41:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth44:
+depth50:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y8
@@ -17351,9 +17643,9 @@ depth44:
 	VFMADD231PS    Y8, Y9, Y7
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth44
+	JB             depth50
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip45
+	JE             skip51
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17367,9 +17659,9 @@ depth44:
 	VMULPS         Y8, Y6, Y6
 	VMULPS         Y8, Y7, Y7
 
-skip45:
+skip51:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip46
+	JE     skip52
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -17393,48 +17685,52 @@ skip45:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y7, Y7
 
-skip46:
-	VBROADCASTSS t_Floor+96(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+8, 16(SP)
+skip52:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip53
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
 
-test42:
+skip53:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Y0, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y2, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y3, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y4, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y5, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y6, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y7, (CX)
+	ADDQ    $+8, 16(SP)
+
+test48:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop41
-	JMP  test48
+	JLE  loop47
+	JMP  test55
 
-loop47:
+loop54:
 	// 4 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -17457,7 +17753,7 @@ loop47:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth50:
+depth57:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y4
@@ -17476,9 +17772,9 @@ depth50:
 	VFMADD231PS    Y4, Y5, Y3
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth50
+	JB             depth57
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip51
+	JE             skip58
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17488,9 +17784,9 @@ depth50:
 	VMULPS         Y4, Y2, Y2
 	VMULPS         Y4, Y3, Y3
 
-skip51:
+skip58:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip52
+	JE     skip59
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -17506,36 +17802,40 @@ skip51:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y3, Y3
 
-skip52:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+4, 16(SP)
+skip59:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip60
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
 
-test48:
+skip60:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Y0, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y1, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y2, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y3, (CX)
+	ADDQ    $+4, 16(SP)
+
+test55:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop47
-	JMP  test54
+	JLE  loop54
+	JMP  test62
 
-loop53:
+loop61:
 	// 2 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -17552,7 +17852,7 @@ loop53:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth56:
+depth64:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y2
@@ -17565,9 +17865,9 @@ depth56:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth56
+	JB             depth64
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip57
+	JE             skip65
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17575,9 +17875,9 @@ depth56:
 	VMULPS         Y2, Y0, Y0
 	VMULPS         Y2, Y1, Y1
 
-skip57:
+skip65:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip58
+	JE     skip66
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -17589,30 +17889,34 @@ skip57:
 	LEAQ   (CX)(DX*4), CX
 	VADDPS (CX), Y1, Y1
 
-skip58:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+2, 16(SP)
+skip66:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip67
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
 
-test54:
+skip67:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Y0, (CX)
+	LEAQ    (CX)(DX*4), CX
+	VMOVUPS Y1, (CX)
+	ADDQ    $+2, 16(SP)
+
+test62:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop53
-	JMP  test60
+	JLE  loop61
+	JMP  test69
 
-loop59:
+loop68:
 	// 1 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	MOVQ    b_Data_base+208(FP), CX
@@ -17626,7 +17930,7 @@ loop59:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth62:
+depth71:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMOVUPS        (CX), Y1
@@ -17636,18 +17940,18 @@ depth62:
 	VFMADD231PS    Y1, Y2, Y0
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth62
+	JB             depth71
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip63
+	JE             skip72
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMOVUPS        (DX), Y1
 	VMULPS         Y1, Y0, Y0
 
-skip63:
+skip72:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip64
+	JE     skip73
 	MOVQ   t_Base_Data_base+32(FP), CX
 	MOVQ   16(SP), DX
 	IMULQ  t_Base_Stride+56(FP), DX
@@ -17657,29 +17961,33 @@ skip63:
 	MOVQ   t_Base_Stride+56(FP), DX
 	VADDPS (CX), Y0, Y0
 
-skip64:
-	VBROADCASTSS t_Floor+96(FP), Y1
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)
-	ADDQ         $+1, 16(SP)
+skip73:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip74
+	VXORPS Y1, Y1, Y1
+	VMAXPS Y0, Y1, Y0
 
-test60:
+skip74:
+	MOVQ    t_Out_Data_base+0(FP), CX
+	MOVQ    16(SP), DX
+	IMULQ   t_Out_Stride+24(FP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    24(SP), DX
+	LEAQ    (CX)(DX*4), CX
+	MOVQ    t_Out_Stride+24(FP), DX
+	VMOVUPS Y0, (CX)
+	ADDQ    $+1, 16(SP)
+
+test69:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop59
+	JL   loop68
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip40:
+skip46:
 	CMPQ         CX, $+1
-	JL           skip65
+	JL           skip75
 	SUBQ         $+0, CX
 	MOVQ         $+8, DX
 	CMPQ         CX, DX
@@ -17689,9 +17997,9 @@ skip40:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, 16(SP)
-	JMP          test67
+	JMP          test77
 
-loop66:
+loop76:
 	// 8 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -17726,7 +18034,7 @@ loop66:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth69:
+depth79:
 	MOVLQSX        (DX), R13
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y9
@@ -17757,9 +18065,9 @@ depth69:
 	VFMADD231PS    Y9, Y10, Y8
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth69
+	JB             depth79
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip70
+	JE             skip80
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17773,9 +18081,9 @@ depth69:
 	VMULPS         Y9, Y7, Y7
 	VMULPS         Y9, Y8, Y8
 
-skip70:
+skip80:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip71
+	JE         skip81
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17807,48 +18115,52 @@ skip70:
 	VMASKMOVPS (CX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-skip71:
-	VBROADCASTSS t_Floor+96(FP), Y9
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y1, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y2, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y3, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y4, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y5, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y6, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y7, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y8, Y9, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	ADDQ         $+8, 16(SP)
+skip81:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip82
+	VXORPS Y9, Y9, Y9
+	VMAXPS Y1, Y9, Y1
+	VMAXPS Y2, Y9, Y2
+	VMAXPS Y3, Y9, Y3
+	VMAXPS Y4, Y9, Y4
+	VMAXPS Y5, Y9, Y5
+	VMAXPS Y6, Y9, Y6
+	VMAXPS Y7, Y9, Y7
+	VMAXPS Y8, Y9, Y8
 
-test67:
+skip82:
+	MOVQ       t_Out_Data_base+0(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Out_Stride+24(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Out_Stride+24(FP), DX
+	VMASKMOVPS Y1, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y2, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y3, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y4, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y5, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y6, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y7, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y8, Y0, (CX)
+	ADDQ       $+8, 16(SP)
+
+test77:
 	MOVQ 16(SP), CX
 	ADDQ $+8, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop66
-	JMP  test73
+	JLE  loop76
+	JMP  test84
 
-loop72:
+loop83:
 	// 4 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -17871,7 +18183,7 @@ loop72:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth75:
+depth86:
 	MOVLQSX        (DX), R9
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y5
@@ -17890,9 +18202,9 @@ depth75:
 	VFMADD231PS    Y5, Y6, Y4
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth75
+	JB             depth86
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip76
+	JE             skip87
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17902,9 +18214,9 @@ depth75:
 	VMULPS         Y5, Y3, Y3
 	VMULPS         Y5, Y4, Y4
 
-skip76:
+skip87:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip77
+	JE         skip88
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -17924,36 +18236,40 @@ skip76:
 	VMASKMOVPS (CX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip77:
-	VBROADCASTSS t_Floor+96(FP), Y5
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y1, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y2, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y3, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y4, Y5, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	ADDQ         $+4, 16(SP)
+skip88:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip89
+	VXORPS Y5, Y5, Y5
+	VMAXPS Y1, Y5, Y1
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y3, Y5, Y3
+	VMAXPS Y4, Y5, Y4
 
-test73:
+skip89:
+	MOVQ       t_Out_Data_base+0(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Out_Stride+24(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Out_Stride+24(FP), DX
+	VMASKMOVPS Y1, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y2, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y3, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y4, Y0, (CX)
+	ADDQ       $+4, 16(SP)
+
+test84:
 	MOVQ 16(SP), CX
 	ADDQ $+4, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop72
-	JMP  test79
+	JLE  loop83
+	JMP  test91
 
-loop78:
+loop90:
 	// 2 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -17970,7 +18286,7 @@ loop78:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth81:
+depth93:
 	MOVLQSX        (DX), DI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y3
@@ -17983,9 +18299,9 @@ depth81:
 	VFMADD231PS    Y3, Y4, Y2
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth81
+	JB             depth93
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip82
+	JE             skip94
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
@@ -17993,9 +18309,9 @@ depth81:
 	VMULPS         Y3, Y1, Y1
 	VMULPS         Y3, Y2, Y2
 
-skip82:
+skip94:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip83
+	JE         skip95
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -18009,30 +18325,34 @@ skip82:
 	VMASKMOVPS (CX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip83:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	LEAQ         (CX)(DX*4), CX
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	ADDQ         $+2, 16(SP)
+skip95:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip96
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-test79:
+skip96:
+	MOVQ       t_Out_Data_base+0(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Out_Stride+24(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Out_Stride+24(FP), DX
+	VMASKMOVPS Y1, Y0, (CX)
+	LEAQ       (CX)(DX*4), CX
+	VMASKMOVPS Y2, Y0, (CX)
+	ADDQ       $+2, 16(SP)
+
+test91:
 	MOVQ 16(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JLE  loop78
-	JMP  test85
+	JLE  loop90
+	JMP  test98
 
-loop84:
+loop97:
 	// 1 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	MOVQ    b_Data_base+208(FP), CX
@@ -18046,7 +18366,7 @@ loop84:
 	LEAQ    (DX)(BX*4), BX
 	MOVQ    a_Cols_base+184(FP), DX
 
-depth87:
+depth100:
 	MOVLQSX        (DX), SI
 	ADDQ           $+4, DX
 	VMASKMOVPS     (CX), Y0, Y2
@@ -18056,18 +18376,18 @@ depth87:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           (SP), CX
 	CMPQ           DX, 8(SP)
-	JB             depth87
+	JB             depth100
 	CMPQ           t_Scale_base+64(FP), $+0
-	JE             skip88
+	JE             skip101
 	MOVQ           24(SP), CX
 	MOVQ           t_Scale_base+64(FP), DX
 	LEAQ           (DX)(CX*4), DX
 	VMASKMOVPS     (DX), Y0, Y2
 	VMULPS         Y2, Y1, Y1
 
-skip88:
+skip101:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip89
+	JE         skip102
 	MOVQ       t_Base_Data_base+32(FP), CX
 	MOVQ       16(SP), DX
 	IMULQ      t_Base_Stride+56(FP), DX
@@ -18078,27 +18398,31 @@ skip88:
 	VMASKMOVPS (CX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip89:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), CX
-	MOVQ         16(SP), DX
-	IMULQ        t_Out_Stride+24(FP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         24(SP), DX
-	LEAQ         (CX)(DX*4), CX
-	MOVQ         t_Out_Stride+24(FP), DX
-	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)
-	ADDQ         $+1, 16(SP)
+skip102:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip103
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y1, Y2, Y1
 
-test85:
+skip103:
+	MOVQ       t_Out_Data_base+0(FP), CX
+	MOVQ       16(SP), DX
+	IMULQ      t_Out_Stride+24(FP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       24(SP), DX
+	LEAQ       (CX)(DX*4), CX
+	MOVQ       t_Out_Stride+24(FP), DX
+	VMASKMOVPS Y1, Y0, (CX)
+	ADDQ       $+1, 16(SP)
+
+test98:
 	MOVQ 16(SP), CX
 	CMPQ CX, a_Rows_len+168(FP)
-	JL   loop84
+	JL   loop97
 	ADDQ $+8, 24(SP)
 	JMP  panel1
 
-skip65:
+skip75:
 	VZEROUPPER
 	RET
 
@@ -18240,38 +18564,42 @@ skip10:
 	VADDPS 352(DX), Y11, Y11
 
 skip11:
-	VBROADCASTSS t_Floor+96(FP), Y12
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y12, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y12, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y12, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y12, Y0
-	VMOVUPS      Y0, 96(DX)
-	VMAXPS       Y4, Y12, Y0
-	VMOVUPS      Y0, 128(DX)
-	VMAXPS       Y5, Y12, Y0
-	VMOVUPS      Y0, 160(DX)
-	VMAXPS       Y6, Y12, Y0
-	VMOVUPS      Y0, 192(DX)
-	VMAXPS       Y7, Y12, Y0
-	VMOVUPS      Y0, 224(DX)
-	VMAXPS       Y8, Y12, Y0
-	VMOVUPS      Y0, 256(DX)
-	VMAXPS       Y9, Y12, Y0
-	VMOVUPS      Y0, 288(DX)
-	VMAXPS       Y10, Y12, Y0
-	VMOVUPS      Y0, 320(DX)
-	VMAXPS       Y11, Y12, Y0
-	VMOVUPS      Y0, 352(DX)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip12
+	VXORPS Y12, Y12, Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+
+skip12:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y5, 160(DX)
+	VMOVUPS Y6, 192(DX)
+	VMOVUPS Y7, 224(DX)
+	VMOVUPS Y8, 256(DX)
+	VMOVUPS Y9, 288(DX)
+	VMOVUPS Y10, 320(DX)
+	VMOVUPS Y11, 352(DX)
 
 done7:
 	ADDQ $+1, (SP)
@@ -18285,11 +18613,11 @@ test6:
 
 skip4:
 	CMPQ DX, $+80
-	JL   skip12
+	JL   skip13
 	MOVQ $+0, (SP)
-	JMP  test14
+	JMP  test15
 
-loop13:
+loop14:
 	// 1 by 10 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -18305,9 +18633,9 @@ loop13:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done15
+	JE      done16
 	TESTQ   DX, DX
-	JZ      skip16
+	JZ      skip17
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -18322,7 +18650,7 @@ loop13:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry17:
+entry18:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y10
 	IMULQ        AX, R8
@@ -18338,11 +18666,11 @@ entry17:
 	VFMADD231PS  256(R8), Y10, Y8
 	VFMADD231PS  288(R8), Y10, Y9
 	INCQ         DX
-	JNZ          entry17
+	JNZ          entry18
 
-skip16:
+skip17:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip18
+	JE      skip19
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -18367,9 +18695,9 @@ skip16:
 	VMOVUPS 288(BX), Y10
 	VMULPS  Y10, Y9, Y9
 
-skip18:
+skip19:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip19
+	JE     skip20
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -18388,53 +18716,57 @@ skip18:
 	VADDPS 256(DX), Y8, Y8
 	VADDPS 288(DX), Y9, Y9
 
-skip19:
-	VBROADCASTSS t_Floor+96(FP), Y10
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y10, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y10, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y10, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y10, Y0
-	VMOVUPS      Y0, 96(DX)
-	VMAXPS       Y4, Y10, Y0
-	VMOVUPS      Y0, 128(DX)
-	VMAXPS       Y5, Y10, Y0
-	VMOVUPS      Y0, 160(DX)
-	VMAXPS       Y6, Y10, Y0
-	VMOVUPS      Y0, 192(DX)
-	VMAXPS       Y7, Y10, Y0
-	VMOVUPS      Y0, 224(DX)
-	VMAXPS       Y8, Y10, Y0
-	VMOVUPS      Y0, 256(DX)
-	VMAXPS       Y9, Y10, Y0
-	VMOVUPS      Y0, 288(DX)
+skip20:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip21
+	VXORPS Y10, Y10, Y10
+	VMAXPS Y0, Y10, Y0
+	VMAXPS Y1, Y10, Y1
+	VMAXPS Y2, Y10, Y2
+	VMAXPS Y3, Y10, Y3
+	VMAXPS Y4, Y10, Y4
+	VMAXPS Y5, Y10, Y5
+	VMAXPS Y6, Y10, Y6
+	VMAXPS Y7, Y10, Y7
+	VMAXPS Y8, Y10, Y8
+	VMAXPS Y9, Y10, Y9
 
-done15:
+skip21:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y5, 160(DX)
+	VMOVUPS Y6, 192(DX)
+	VMOVUPS Y7, 224(DX)
+	VMOVUPS Y8, 256(DX)
+	VMOVUPS Y9, 288(DX)
+
+done16:
 	ADDQ $+1, (SP)
 
-test14:
+test15:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop13
+	JL   loop14
 	ADDQ $+80, 8(SP)
 	JMP  panel3
 
-skip12:
+skip13:
 	CMPQ DX, $+64
-	JL   skip20
+	JL   skip22
 	MOVQ $+0, (SP)
-	JMP  test22
+	JMP  test24
 
-loop21:
+loop23:
 	// 1 by 8 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -18448,9 +18780,9 @@ loop21:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done23
+	JE      done25
 	TESTQ   DX, DX
-	JZ      skip24
+	JZ      skip26
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -18465,7 +18797,7 @@ loop21:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry25:
+entry27:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y8
 	IMULQ        AX, R8
@@ -18479,11 +18811,11 @@ entry25:
 	VFMADD231PS  192(R8), Y8, Y6
 	VFMADD231PS  224(R8), Y8, Y7
 	INCQ         DX
-	JNZ          entry25
+	JNZ          entry27
 
-skip24:
+skip26:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip26
+	JE      skip28
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -18504,9 +18836,9 @@ skip24:
 	VMOVUPS 224(BX), Y8
 	VMULPS  Y8, Y7, Y7
 
-skip26:
+skip28:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip27
+	JE     skip29
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -18523,49 +18855,53 @@ skip26:
 	VADDPS 192(DX), Y6, Y6
 	VADDPS 224(DX), Y7, Y7
 
-skip27:
-	VBROADCASTSS t_Floor+96(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, 96(DX)
-	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, 128(DX)
-	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, 160(DX)
-	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, 192(DX)
-	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, 224(DX)
+skip29:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip30
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
 
-done23:
+skip30:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y5, 160(DX)
+	VMOVUPS Y6, 192(DX)
+	VMOVUPS Y7, 224(DX)
+
+done25:
 	ADDQ $+1, (SP)
 
-test22:
+test24:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop21
+	JL   loop23
 	ADDQ $+64, 8(SP)
 	JMP  panel3
 
-skip20:
+skip22:
 	CMPQ DX, $+48
-	JL   skip28
+	JL   skip31
 	MOVQ $+0, (SP)
-	JMP  test30
+	JMP  test33
 
-loop29:
+loop32:
 	// 1 by 6 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -18577,9 +18913,9 @@ loop29:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done31
+	JE      done34
 	TESTQ   DX, DX
-	JZ      skip32
+	JZ      skip35
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -18594,7 +18930,7 @@ loop29:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry33:
+entry36:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y6
 	IMULQ        AX, R8
@@ -18606,11 +18942,11 @@ entry33:
 	VFMADD231PS  128(R8), Y6, Y4
 	VFMADD231PS  160(R8), Y6, Y5
 	INCQ         DX
-	JNZ          entry33
+	JNZ          entry36
 
-skip32:
+skip35:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip34
+	JE      skip37
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -18627,9 +18963,9 @@ skip32:
 	VMOVUPS 160(BX), Y6
 	VMULPS  Y6, Y5, Y5
 
-skip34:
+skip37:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip35
+	JE     skip38
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -18644,45 +18980,49 @@ skip34:
 	VADDPS 128(DX), Y4, Y4
 	VADDPS 160(DX), Y5, Y5
 
-skip35:
-	VBROADCASTSS t_Floor+96(FP), Y6
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y6, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y6, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y6, Y0
-	VMOVUPS      Y0, 96(DX)
-	VMAXPS       Y4, Y6, Y0
-	VMOVUPS      Y0, 128(DX)
-	VMAXPS       Y5, Y6, Y0
-	VMOVUPS      Y0, 160(DX)
+skip38:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip39
+	VXORPS Y6, Y6, Y6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
 
-done31:
+skip39:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y5, 160(DX)
+
+done34:
 	ADDQ $+1, (SP)
 
-test30:
+test33:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop29
+	JL   loop32
 	ADDQ $+48, 8(SP)
 	JMP  panel3
 
-skip28:
+skip31:
 	CMPQ DX, $+32
-	JL   skip36
+	JL   skip40
 	MOVQ $+0, (SP)
-	JMP  test38
+	JMP  test42
 
-loop37:
+loop41:
 	// 1 by 4 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -18692,9 +19032,9 @@ loop37:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done39
+	JE      done43
 	TESTQ   DX, DX
-	JZ      skip40
+	JZ      skip44
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -18709,7 +19049,7 @@ loop37:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry41:
+entry45:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y4
 	IMULQ        AX, R8
@@ -18719,11 +19059,11 @@ entry41:
 	VFMADD231PS  64(R8), Y4, Y2
 	VFMADD231PS  96(R8), Y4, Y3
 	INCQ         DX
-	JNZ          entry41
+	JNZ          entry45
 
-skip40:
+skip44:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip42
+	JE      skip46
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -18736,9 +19076,9 @@ skip40:
 	VMOVUPS 96(BX), Y4
 	VMULPS  Y4, Y3, Y3
 
-skip42:
+skip46:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip43
+	JE     skip47
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -18751,41 +19091,45 @@ skip42:
 	VADDPS 64(DX), Y2, Y2
 	VADDPS 96(DX), Y3, Y3
 
-skip43:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, 96(DX)
+skip47:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip48
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
 
-done39:
+skip48:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+
+done43:
 	ADDQ $+1, (SP)
 
-test38:
+test42:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop37
+	JL   loop41
 	ADDQ $+32, 8(SP)
 	JMP  panel3
 
-skip36:
+skip40:
 	CMPQ DX, $+24
-	JL   skip44
+	JL   skip49
 	MOVQ $+0, (SP)
-	JMP  test46
+	JMP  test51
 
-loop45:
+loop50:
 	// 1 by 3 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -18794,9 +19138,9 @@ loop45:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done47
+	JE      done52
 	TESTQ   DX, DX
-	JZ      skip48
+	JZ      skip53
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -18811,7 +19155,7 @@ loop45:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry49:
+entry54:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y3
 	IMULQ        AX, R8
@@ -18820,11 +19164,11 @@ entry49:
 	VFMADD231PS  32(R8), Y3, Y1
 	VFMADD231PS  64(R8), Y3, Y2
 	INCQ         DX
-	JNZ          entry49
+	JNZ          entry54
 
-skip48:
+skip53:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip50
+	JE      skip55
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -18835,9 +19179,9 @@ skip48:
 	VMOVUPS 64(BX), Y3
 	VMULPS  Y3, Y2, Y2
 
-skip50:
+skip55:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip51
+	JE     skip56
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -18849,39 +19193,43 @@ skip50:
 	VADDPS 32(DX), Y1, Y1
 	VADDPS 64(DX), Y2, Y2
 
-skip51:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y3, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y3, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y3, Y0
-	VMOVUPS      Y0, 64(DX)
+skip56:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip57
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-done47:
+skip57:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+
+done52:
 	ADDQ $+1, (SP)
 
-test46:
+test51:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop45
+	JL   loop50
 	ADDQ $+24, 8(SP)
 	JMP  panel3
 
-skip44:
+skip49:
 	CMPQ DX, $+16
-	JL   skip52
+	JL   skip58
 	MOVQ $+0, (SP)
-	JMP  test54
+	JMP  test60
 
-loop53:
+loop59:
 	// 1 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -18889,9 +19237,9 @@ loop53:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done55
+	JE      done61
 	TESTQ   DX, DX
-	JZ      skip56
+	JZ      skip62
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -18906,7 +19254,7 @@ loop53:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry57:
+entry63:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y2
 	IMULQ        AX, R8
@@ -18914,11 +19262,11 @@ entry57:
 	VFMADD231PS  (R8), Y2, Y0
 	VFMADD231PS  32(R8), Y2, Y1
 	INCQ         DX
-	JNZ          entry57
+	JNZ          entry63
 
-skip56:
+skip62:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip58
+	JE      skip64
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -18927,9 +19275,9 @@ skip56:
 	VMOVUPS 32(BX), Y2
 	VMULPS  Y2, Y1, Y1
 
-skip58:
+skip64:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip59
+	JE     skip65
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -18940,33 +19288,37 @@ skip58:
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 
-skip59:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 32(DX)
+skip65:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip66
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
 
-done55:
+skip66:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+
+done61:
 	ADDQ $+1, (SP)
 
-test54:
+test60:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop53
+	JL   loop59
 	ADDQ $+16, 8(SP)
 	JMP  panel3
 
-skip52:
+skip58:
 	CMPQ         DX, $+9
-	JL           skip60
+	JL           skip67
 	SUBQ         $+8, DX
 	MOVQ         $+8, BX
 	CMPQ         DX, BX
@@ -18976,9 +19328,9 @@ skip52:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, (SP)
-	JMP          test62
+	JMP          test69
 
-loop61:
+loop68:
 	// 1 by 2 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -18986,9 +19338,9 @@ loop61:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done63
+	JE      done70
 	TESTQ   DX, DX
-	JZ      skip64
+	JZ      skip71
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -19003,7 +19355,7 @@ loop61:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry65:
+entry72:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y3
 	IMULQ        AX, R8
@@ -19012,11 +19364,11 @@ entry65:
 	VMASKMOVPS   32(R8), Y0, Y4
 	VFMADD231PS  Y4, Y3, Y2
 	INCQ         DX
-	JNZ          entry65
+	JNZ          entry72
 
-skip64:
+skip71:
 	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip66
+	JE         skip73
 	MOVQ       8(SP), DX
 	MOVQ       t_Scale_base+64(FP), BX
 	LEAQ       (BX)(DX*4), BX
@@ -19025,9 +19377,9 @@ skip64:
 	VMASKMOVPS 32(BX), Y0, Y3
 	VMULPS     Y3, Y2, Y2
 
-skip66:
+skip73:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip67
+	JE         skip74
 	MOVQ       t_Base_Data_base+32(FP), DX
 	MOVQ       (SP), BX
 	IMULQ      t_Base_Stride+56(FP), BX
@@ -19039,129 +19391,43 @@ skip66:
 	VMASKMOVPS 32(DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip67:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      Y1, (DX)
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, 32(DX)
+skip74:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip75
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-done63:
+skip75:
+	MOVQ       t_Out_Data_base+0(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Out_Stride+24(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Out_Stride+24(FP), BX
+	VMOVUPS    Y1, (DX)
+	VMASKMOVPS Y2, Y0, 32(DX)
+
+done70:
 	ADDQ $+1, (SP)
 
-test62:
+test69:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop61
+	JL   loop68
 	ADDQ $+16, 8(SP)
 	JMP  panel3
 
-skip60:
+skip67:
 	CMPQ DX, $+8
-	JL   skip68
+	JL   skip76
 	MOVQ $+0, (SP)
-	JMP  test70
-
-loop69:
-	// 1 by 1 vectors
-	VXORPS  Y0, Y0, Y0
-	MOVQ    a_Counts_base+136(FP), DX
-	MOVQ    (SP), BX
-	MOVLQSX (DX)(BX*4), DX
-	CMPQ    DX, CX
-	JE      done71
-	TESTQ   DX, DX
-	JZ      skip72
-	MOVQ    (SP), BX
-	IMULQ   a_Stride+208(FP), BX
-	ADDQ    DX, BX
-	NEGQ    DX
-	MOVQ    a_Cols_base+160(FP), SI
-	LEAQ    (SI)(BX*4), SI
-	MOVQ    b_Data_base+216(FP), DI
-	MOVQ    8(SP), R8
-	LEAQ    (DI)(R8*4), DI
-	MOVQ    BX, R8
-	ADDQ    a_Stride+208(FP), BX
-	MOVQ    a_Values_base+184(FP), BX
-	LEAQ    (BX)(R8*4), BX
-
-entry73:
-	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Y1
-	IMULQ        AX, R8
-	ADDQ         DI, R8
-	VFMADD231PS  (R8), Y1, Y0
-	INCQ         DX
-	JNZ          entry73
-
-skip72:
-	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip74
-	MOVQ    8(SP), DX
-	MOVQ    t_Scale_base+64(FP), BX
-	LEAQ    (BX)(DX*4), BX
-	VMOVUPS (BX), Y1
-	VMULPS  Y1, Y0, Y0
-
-skip74:
-	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip75
-	MOVQ   t_Base_Data_base+32(FP), DX
-	MOVQ   (SP), BX
-	IMULQ  t_Base_Stride+56(FP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   8(SP), BX
-	LEAQ   (DX)(BX*4), DX
-	MOVQ   t_Base_Stride+56(FP), BX
-	VADDPS (DX), Y0, Y0
-
-skip75:
-	VBROADCASTSS t_Floor+96(FP), Y1
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (DX)
-
-done71:
-	ADDQ $+1, (SP)
-
-test70:
-	MOVQ (SP), DX
-	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop69
-	ADDQ $+8, 8(SP)
-	JMP  panel3
-
-skip68:
-	CMPQ         DX, $+1
-	JL           skip76
-	SUBQ         $+0, DX
-	MOVQ         $+8, BX
-	CMPQ         DX, BX
-	CMOVQGT      BX, DX
-	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
-	VMOVUPS      iotaAVX2<>+0(SB), Y1
-	VPCMPGTD     Y1, Y0, Y0
-	MOVQ         $+0, (SP)
-	JMP          test78
+	JMP  test78
 
 loop77:
 	// 1 by 1 vectors
-	VXORPS  Y1, Y1, Y1
+	VXORPS  Y0, Y0, Y0
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
@@ -19185,47 +19451,49 @@ loop77:
 
 entry81:
 	MOVLQSX      (SI)(DX*4), R8
-	VBROADCASTSS (BX)(DX*4), Y2
+	VBROADCASTSS (BX)(DX*4), Y1
 	IMULQ        AX, R8
 	ADDQ         DI, R8
-	VMASKMOVPS   (R8), Y0, Y3
-	VFMADD231PS  Y3, Y2, Y1
+	VFMADD231PS  (R8), Y1, Y0
 	INCQ         DX
 	JNZ          entry81
 
 skip80:
-	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip82
-	MOVQ       8(SP), DX
-	MOVQ       t_Scale_base+64(FP), BX
-	LEAQ       (BX)(DX*4), BX
-	VMASKMOVPS (BX), Y0, Y2
-	VMULPS     Y2, Y1, Y1
+	CMPQ    t_Scale_base+64(FP), $+0
+	JE      skip82
+	MOVQ    8(SP), DX
+	MOVQ    t_Scale_base+64(FP), BX
+	LEAQ    (BX)(DX*4), BX
+	VMOVUPS (BX), Y1
+	VMULPS  Y1, Y0, Y0
 
 skip82:
-	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip83
-	MOVQ       t_Base_Data_base+32(FP), DX
-	MOVQ       (SP), BX
-	IMULQ      t_Base_Stride+56(FP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       8(SP), BX
-	LEAQ       (DX)(BX*4), DX
-	MOVQ       t_Base_Stride+56(FP), BX
-	VMASKMOVPS (DX), Y0, Y2
-	VADDPS     Y2, Y1, Y1
+	CMPQ   t_Base_Data_base+32(FP), $+0
+	JE     skip83
+	MOVQ   t_Base_Data_base+32(FP), DX
+	MOVQ   (SP), BX
+	IMULQ  t_Base_Stride+56(FP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   8(SP), BX
+	LEAQ   (DX)(BX*4), DX
+	MOVQ   t_Base_Stride+56(FP), BX
+	VADDPS (DX), Y0, Y0
 
 skip83:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip84
+	VXORPS Y1, Y1, Y1
+	VMAXPS Y0, Y1, Y0
+
+skip84:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
 
 done79:
 	ADDQ $+1, (SP)
@@ -19238,6 +19506,102 @@ test78:
 	JMP  panel3
 
 skip76:
+	CMPQ         DX, $+1
+	JL           skip85
+	SUBQ         $+0, DX
+	MOVQ         $+8, BX
+	CMPQ         DX, BX
+	CMOVQGT      BX, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VMOVUPS      iotaAVX2<>+0(SB), Y1
+	VPCMPGTD     Y1, Y0, Y0
+	MOVQ         $+0, (SP)
+	JMP          test87
+
+loop86:
+	// 1 by 1 vectors
+	VXORPS  Y1, Y1, Y1
+	MOVQ    a_Counts_base+136(FP), DX
+	MOVQ    (SP), BX
+	MOVLQSX (DX)(BX*4), DX
+	CMPQ    DX, CX
+	JE      done88
+	TESTQ   DX, DX
+	JZ      skip89
+	MOVQ    (SP), BX
+	IMULQ   a_Stride+208(FP), BX
+	ADDQ    DX, BX
+	NEGQ    DX
+	MOVQ    a_Cols_base+160(FP), SI
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    b_Data_base+216(FP), DI
+	MOVQ    8(SP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    BX, R8
+	ADDQ    a_Stride+208(FP), BX
+	MOVQ    a_Values_base+184(FP), BX
+	LEAQ    (BX)(R8*4), BX
+
+entry90:
+	MOVLQSX      (SI)(DX*4), R8
+	VBROADCASTSS (BX)(DX*4), Y2
+	IMULQ        AX, R8
+	ADDQ         DI, R8
+	VMASKMOVPS   (R8), Y0, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	INCQ         DX
+	JNZ          entry90
+
+skip89:
+	CMPQ       t_Scale_base+64(FP), $+0
+	JE         skip91
+	MOVQ       8(SP), DX
+	MOVQ       t_Scale_base+64(FP), BX
+	LEAQ       (BX)(DX*4), BX
+	VMASKMOVPS (BX), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+
+skip91:
+	CMPQ       t_Base_Data_base+32(FP), $+0
+	JE         skip92
+	MOVQ       t_Base_Data_base+32(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Base_Stride+56(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Base_Stride+56(FP), BX
+	VMASKMOVPS (DX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip92:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip93
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y1, Y2, Y1
+
+skip93:
+	MOVQ       t_Out_Data_base+0(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Out_Stride+24(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Out_Stride+24(FP), BX
+	VMASKMOVPS Y1, Y0, (DX)
+
+done88:
+	ADDQ $+1, (SP)
+
+test87:
+	MOVQ (SP), DX
+	CMPQ DX, a_Counts_len+144(FP)
+	JL   loop86
+	ADDQ $+8, 8(SP)
+	JMP  panel3
+
+skip85:
 	VZEROUPPER
 	RET
 
@@ -19385,39 +19749,43 @@ skip10:
 	VADDPS 160(DX), Y11, Y11
 
 skip11:
-	VBROADCASTSS t_Floor+96(FP), Y12
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y12, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y12, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y12, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y12, Y0
-	VMOVUPS      Y0, 96(DX)
-	VMAXPS       Y4, Y12, Y0
-	VMOVUPS      Y0, 128(DX)
-	VMAXPS       Y5, Y12, Y0
-	VMOVUPS      Y0, 160(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y6, Y12, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y7, Y12, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y8, Y12, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y9, Y12, Y0
-	VMOVUPS      Y0, 96(DX)
-	VMAXPS       Y10, Y12, Y0
-	VMOVUPS      Y0, 128(DX)
-	VMAXPS       Y11, Y12, Y0
-	VMOVUPS      Y0, 160(DX)
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip12
+	VXORPS Y12, Y12, Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+
+skip12:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y5, 160(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	VMOVUPS Y8, 64(DX)
+	VMOVUPS Y9, 96(DX)
+	VMOVUPS Y10, 128(DX)
+	VMOVUPS Y11, 160(DX)
 
 done7:
 	ADDQ $+2, (SP)
@@ -19427,9 +19795,9 @@ test6:
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
 	JLE  loop5
-	JMP  test13
+	JMP  test14
 
-loop12:
+loop13:
 	// 1 by 6 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -19441,9 +19809,9 @@ loop12:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done14
+	JE      done15
 	TESTQ   DX, DX
-	JZ      skip15
+	JZ      skip16
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -19458,7 +19826,7 @@ loop12:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry16:
+entry17:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y6
 	IMULQ        AX, R8
@@ -19470,11 +19838,11 @@ entry16:
 	VFMADD231PS  128(R8), Y6, Y4
 	VFMADD231PS  160(R8), Y6, Y5
 	INCQ         DX
-	JNZ          entry16
+	JNZ          entry17
 
-skip15:
+skip16:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip17
+	JE      skip18
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -19491,9 +19859,9 @@ skip15:
 	VMOVUPS 160(BX), Y6
 	VMULPS  Y6, Y5, Y5
 
-skip17:
+skip18:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip18
+	JE     skip19
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -19508,45 +19876,49 @@ skip17:
 	VADDPS 128(DX), Y4, Y4
 	VADDPS 160(DX), Y5, Y5
 
-skip18:
-	VBROADCASTSS t_Floor+96(FP), Y6
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y6, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y6, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y6, Y0
-	VMOVUPS      Y0, 96(DX)
-	VMAXPS       Y4, Y6, Y0
-	VMOVUPS      Y0, 128(DX)
-	VMAXPS       Y5, Y6, Y0
-	VMOVUPS      Y0, 160(DX)
+skip19:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip20
+	VXORPS Y6, Y6, Y6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
 
-done14:
+skip20:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y5, 160(DX)
+
+done15:
 	ADDQ $+1, (SP)
 
-test13:
+test14:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop12
+	JL   loop13
 	ADDQ $+48, 8(SP)
 	JMP  panel3
 
 skip4:
 	CMPQ DX, $+32
-	JL   skip19
+	JL   skip21
 	MOVQ $+0, (SP)
-	JMP  test21
+	JMP  test23
 
-loop20:
+loop22:
 	// 2 by 4 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -19560,9 +19932,9 @@ loop20:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done22
+	JE      done24
 	TESTQ   DX, DX
-	JZ      skip23
+	JZ      skip25
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -19581,7 +19953,7 @@ loop20:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry24:
+entry26:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
@@ -19600,11 +19972,11 @@ entry24:
 	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
 	INCQ         DX
-	JNZ          entry24
+	JNZ          entry26
 
-skip23:
+skip25:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip25
+	JE      skip27
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -19621,9 +19993,9 @@ skip23:
 	VMULPS  Y8, Y3, Y3
 	VMULPS  Y8, Y7, Y7
 
-skip25:
+skip27:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip26
+	JE     skip28
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -19641,44 +20013,48 @@ skip25:
 	VADDPS 64(DX), Y6, Y6
 	VADDPS 96(DX), Y7, Y7
 
-skip26:
-	VBROADCASTSS t_Floor+96(FP), Y8
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y8, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y8, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y8, Y0
-	VMOVUPS      Y0, 96(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y4, Y8, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y5, Y8, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y6, Y8, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y7, Y8, Y0
-	VMOVUPS      Y0, 96(DX)
+skip28:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip29
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
 
-done22:
+skip29:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y6, 64(DX)
+	VMOVUPS Y7, 96(DX)
+
+done24:
 	ADDQ $+2, (SP)
 
-test21:
+test23:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop20
-	JMP  test28
+	JLE  loop22
+	JMP  test31
 
-loop27:
+loop30:
 	// 1 by 4 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -19688,9 +20064,9 @@ loop27:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done29
+	JE      done32
 	TESTQ   DX, DX
-	JZ      skip30
+	JZ      skip33
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -19705,7 +20081,7 @@ loop27:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry31:
+entry34:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y4
 	IMULQ        AX, R8
@@ -19715,11 +20091,11 @@ entry31:
 	VFMADD231PS  64(R8), Y4, Y2
 	VFMADD231PS  96(R8), Y4, Y3
 	INCQ         DX
-	JNZ          entry31
+	JNZ          entry34
 
-skip30:
+skip33:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip32
+	JE      skip35
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -19732,9 +20108,9 @@ skip30:
 	VMOVUPS 96(BX), Y4
 	VMULPS  Y4, Y3, Y3
 
-skip32:
+skip35:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip33
+	JE     skip36
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -19747,41 +20123,45 @@ skip32:
 	VADDPS 64(DX), Y2, Y2
 	VADDPS 96(DX), Y3, Y3
 
-skip33:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, 32(DX)
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, 64(DX)
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, 96(DX)
+skip36:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip37
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
 
-done29:
+skip37:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+
+done32:
 	ADDQ $+1, (SP)
 
-test28:
+test31:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop27
+	JL   loop30
 	ADDQ $+32, 8(SP)
 	JMP  panel3
 
-skip19:
+skip21:
 	CMPQ DX, $+16
-	JL   skip34
+	JL   skip38
 	MOVQ $+0, (SP)
-	JMP  test36
+	JMP  test40
 
-loop35:
+loop39:
 	// 2 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -19791,9 +20171,9 @@ loop35:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done37
+	JE      done41
 	TESTQ   DX, DX
-	JZ      skip38
+	JZ      skip42
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -19812,7 +20192,7 @@ loop35:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry39:
+entry43:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Y4
 	VBROADCASTSS (BX)(DX*4), Y5
@@ -19825,11 +20205,11 @@ entry39:
 	VFMADD231PS  Y6, Y4, Y1
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DX
-	JNZ          entry39
+	JNZ          entry43
 
-skip38:
+skip42:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip40
+	JE      skip44
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -19840,9 +20220,9 @@ skip38:
 	VMULPS  Y4, Y1, Y1
 	VMULPS  Y4, Y3, Y3
 
-skip40:
+skip44:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip41
+	JE     skip45
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -19856,36 +20236,40 @@ skip40:
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 
-skip41:
-	VBROADCASTSS t_Floor+96(FP), Y4
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y4, Y0
-	VMOVUPS      Y0, 32(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y2, Y4, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y3, Y4, Y0
-	VMOVUPS      Y0, 32(DX)
+skip45:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip46
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
 
-done37:
+skip46:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+
+done41:
 	ADDQ $+2, (SP)
 
-test36:
+test40:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop35
-	JMP  test43
+	JLE  loop39
+	JMP  test48
 
-loop42:
+loop47:
 	// 1 by 2 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -19893,9 +20277,9 @@ loop42:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done44
+	JE      done49
 	TESTQ   DX, DX
-	JZ      skip45
+	JZ      skip50
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -19910,7 +20294,7 @@ loop42:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry46:
+entry51:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y2
 	IMULQ        AX, R8
@@ -19918,11 +20302,11 @@ entry46:
 	VFMADD231PS  (R8), Y2, Y0
 	VFMADD231PS  32(R8), Y2, Y1
 	INCQ         DX
-	JNZ          entry46
+	JNZ          entry51
 
-skip45:
+skip50:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip47
+	JE      skip52
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -19931,9 +20315,9 @@ skip45:
 	VMOVUPS 32(BX), Y2
 	VMULPS  Y2, Y1, Y1
 
-skip47:
+skip52:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip48
+	JE     skip53
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -19944,33 +20328,37 @@ skip47:
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 
-skip48:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (DX)
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 32(DX)
+skip53:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip54
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
 
-done44:
+skip54:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+
+done49:
 	ADDQ $+1, (SP)
 
-test43:
+test48:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop42
+	JL   loop47
 	ADDQ $+16, 8(SP)
 	JMP  panel3
 
-skip34:
+skip38:
 	CMPQ         DX, $+9
-	JL           skip49
+	JL           skip55
 	SUBQ         $+8, DX
 	MOVQ         $+8, BX
 	CMPQ         DX, BX
@@ -19980,9 +20368,9 @@ skip34:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, (SP)
-	JMP          test51
+	JMP          test57
 
-loop50:
+loop56:
 	// 2 by 2 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -19992,9 +20380,9 @@ loop50:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done52
+	JE      done58
 	TESTQ   DX, DX
-	JZ      skip53
+	JZ      skip59
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -20013,7 +20401,7 @@ loop50:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry54:
+entry60:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Y5
 	VBROADCASTSS (BX)(DX*4), Y6
@@ -20026,11 +20414,11 @@ entry54:
 	VFMADD231PS  Y7, Y5, Y2
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         DX
-	JNZ          entry54
+	JNZ          entry60
 
-skip53:
+skip59:
 	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip55
+	JE         skip61
 	MOVQ       8(SP), DX
 	MOVQ       t_Scale_base+64(FP), BX
 	LEAQ       (BX)(DX*4), BX
@@ -20041,9 +20429,9 @@ skip53:
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y5, Y4, Y4
 
-skip55:
+skip61:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip56
+	JE         skip62
 	MOVQ       t_Base_Data_base+32(FP), DX
 	MOVQ       (SP), BX
 	IMULQ      t_Base_Stride+56(FP), BX
@@ -20059,36 +20447,40 @@ skip55:
 	VMASKMOVPS 32(DX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip56:
-	VBROADCASTSS t_Floor+96(FP), Y5
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y5, Y1
-	VMOVUPS      Y1, (DX)
-	VMAXPS       Y2, Y5, Y1
-	VMASKMOVPS   Y1, Y0, 32(DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y3, Y5, Y1
-	VMOVUPS      Y1, (DX)
-	VMAXPS       Y4, Y5, Y1
-	VMASKMOVPS   Y1, Y0, 32(DX)
+skip62:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip63
+	VXORPS Y5, Y5, Y5
+	VMAXPS Y1, Y5, Y1
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y3, Y5, Y3
+	VMAXPS Y4, Y5, Y4
 
-done52:
+skip63:
+	MOVQ       t_Out_Data_base+0(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Out_Stride+24(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Out_Stride+24(FP), BX
+	VMOVUPS    Y1, (DX)
+	VMASKMOVPS Y2, Y0, 32(DX)
+	LEAQ       (DX)(BX*4), DX
+	VMOVUPS    Y3, (DX)
+	VMASKMOVPS Y4, Y0, 32(DX)
+
+done58:
 	ADDQ $+2, (SP)
 
-test51:
+test57:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop50
-	JMP  test58
+	JLE  loop56
+	JMP  test65
 
-loop57:
+loop64:
 	// 1 by 2 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -20096,9 +20488,9 @@ loop57:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done59
+	JE      done66
 	TESTQ   DX, DX
-	JZ      skip60
+	JZ      skip67
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -20113,7 +20505,7 @@ loop57:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry61:
+entry68:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y3
 	IMULQ        AX, R8
@@ -20122,11 +20514,11 @@ entry61:
 	VMASKMOVPS   32(R8), Y0, Y4
 	VFMADD231PS  Y4, Y3, Y2
 	INCQ         DX
-	JNZ          entry61
+	JNZ          entry68
 
-skip60:
+skip67:
 	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip62
+	JE         skip69
 	MOVQ       8(SP), DX
 	MOVQ       t_Scale_base+64(FP), BX
 	LEAQ       (BX)(DX*4), BX
@@ -20135,9 +20527,9 @@ skip60:
 	VMASKMOVPS 32(BX), Y0, Y3
 	VMULPS     Y3, Y2, Y2
 
-skip62:
+skip69:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip63
+	JE         skip70
 	MOVQ       t_Base_Data_base+32(FP), DX
 	MOVQ       (SP), BX
 	IMULQ      t_Base_Stride+56(FP), BX
@@ -20149,37 +20541,41 @@ skip62:
 	VMASKMOVPS 32(DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip63:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      Y1, (DX)
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, 32(DX)
+skip70:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip71
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-done59:
+skip71:
+	MOVQ       t_Out_Data_base+0(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Out_Stride+24(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Out_Stride+24(FP), BX
+	VMOVUPS    Y1, (DX)
+	VMASKMOVPS Y2, Y0, 32(DX)
+
+done66:
 	ADDQ $+1, (SP)
 
-test58:
+test65:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop57
+	JL   loop64
 	ADDQ $+16, 8(SP)
 	JMP  panel3
 
-skip49:
+skip55:
 	CMPQ DX, $+8
-	JL   skip64
+	JL   skip72
 	MOVQ $+0, (SP)
-	JMP  test66
+	JMP  test74
 
-loop65:
+loop73:
 	// 2 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
@@ -20187,9 +20583,9 @@ loop65:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done67
+	JE      done75
 	TESTQ   DX, DX
-	JZ      skip68
+	JZ      skip76
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -20208,7 +20604,7 @@ loop65:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry69:
+entry77:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Y2
 	VBROADCASTSS (BX)(DX*4), Y3
@@ -20218,11 +20614,11 @@ entry69:
 	VFMADD231PS  Y4, Y2, Y0
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         DX
-	JNZ          entry69
+	JNZ          entry77
 
-skip68:
+skip76:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip70
+	JE      skip78
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
@@ -20230,9 +20626,9 @@ skip68:
 	VMULPS  Y2, Y0, Y0
 	VMULPS  Y2, Y1, Y1
 
-skip70:
+skip78:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip71
+	JE     skip79
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -20244,41 +20640,45 @@ skip70:
 	LEAQ   (DX)(BX*4), DX
 	VADDPS (DX), Y1, Y1
 
-skip71:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y1, Y2, Y0
-	VMOVUPS      Y0, (DX)
+skip79:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip80
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
 
-done67:
+skip80:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+	LEAQ    (DX)(BX*4), DX
+	VMOVUPS Y1, (DX)
+
+done75:
 	ADDQ $+2, (SP)
 
-test66:
+test74:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop65
-	JMP  test73
+	JLE  loop73
+	JMP  test82
 
-loop72:
+loop81:
 	// 1 by 1 vectors
 	VXORPS  Y0, Y0, Y0
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done74
+	JE      done83
 	TESTQ   DX, DX
-	JZ      skip75
+	JZ      skip84
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -20293,27 +20693,27 @@ loop72:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry76:
+entry85:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y1
 	IMULQ        AX, R8
 	ADDQ         DI, R8
 	VFMADD231PS  (R8), Y1, Y0
 	INCQ         DX
-	JNZ          entry76
+	JNZ          entry85
 
-skip75:
+skip84:
 	CMPQ    t_Scale_base+64(FP), $+0
-	JE      skip77
+	JE      skip86
 	MOVQ    8(SP), DX
 	MOVQ    t_Scale_base+64(FP), BX
 	LEAQ    (BX)(DX*4), BX
 	VMOVUPS (BX), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip77:
+skip86:
 	CMPQ   t_Base_Data_base+32(FP), $+0
-	JE     skip78
+	JE     skip87
 	MOVQ   t_Base_Data_base+32(FP), DX
 	MOVQ   (SP), BX
 	IMULQ  t_Base_Stride+56(FP), BX
@@ -20323,31 +20723,35 @@ skip77:
 	MOVQ   t_Base_Stride+56(FP), BX
 	VADDPS (DX), Y0, Y0
 
-skip78:
-	VBROADCASTSS t_Floor+96(FP), Y1
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (DX)
+skip87:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip88
+	VXORPS Y1, Y1, Y1
+	VMAXPS Y0, Y1, Y0
 
-done74:
+skip88:
+	MOVQ    t_Out_Data_base+0(FP), DX
+	MOVQ    (SP), BX
+	IMULQ   t_Out_Stride+24(FP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    8(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	MOVQ    t_Out_Stride+24(FP), BX
+	VMOVUPS Y0, (DX)
+
+done83:
 	ADDQ $+1, (SP)
 
-test73:
+test82:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop72
+	JL   loop81
 	ADDQ $+8, 8(SP)
 	JMP  panel3
 
-skip64:
+skip72:
 	CMPQ         DX, $+1
-	JL           skip79
+	JL           skip89
 	SUBQ         $+0, DX
 	MOVQ         $+8, BX
 	CMPQ         DX, BX
@@ -20357,9 +20761,9 @@ skip64:
 	VMOVUPS      iotaAVX2<>+0(SB), Y1
 	VPCMPGTD     Y1, Y0, Y0
 	MOVQ         $+0, (SP)
-	JMP          test81
+	JMP          test91
 
-loop80:
+loop90:
 	// 2 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -20367,9 +20771,9 @@ loop80:
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done82
+	JE      done92
 	TESTQ   DX, DX
-	JZ      skip83
+	JZ      skip93
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -20388,7 +20792,7 @@ loop80:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry84:
+entry94:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (R9)(DX*4), Y3
 	VBROADCASTSS (BX)(DX*4), Y4
@@ -20398,11 +20802,11 @@ entry84:
 	VFMADD231PS  Y5, Y3, Y1
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DX
-	JNZ          entry84
+	JNZ          entry94
 
-skip83:
+skip93:
 	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip85
+	JE         skip95
 	MOVQ       8(SP), DX
 	MOVQ       t_Scale_base+64(FP), BX
 	LEAQ       (BX)(DX*4), BX
@@ -20410,9 +20814,9 @@ skip83:
 	VMULPS     Y3, Y1, Y1
 	VMULPS     Y3, Y2, Y2
 
-skip85:
+skip95:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip86
+	JE         skip96
 	MOVQ       t_Base_Data_base+32(FP), DX
 	MOVQ       (SP), BX
 	IMULQ      t_Base_Stride+56(FP), BX
@@ -20426,41 +20830,45 @@ skip85:
 	VMASKMOVPS (DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip86:
-	VBROADCASTSS t_Floor+96(FP), Y3
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
-	LEAQ         (DX)(BX*4), DX
-	VMAXPS       Y2, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
+skip96:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip97
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
 
-done82:
+skip97:
+	MOVQ       t_Out_Data_base+0(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Out_Stride+24(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Out_Stride+24(FP), BX
+	VMASKMOVPS Y1, Y0, (DX)
+	LEAQ       (DX)(BX*4), DX
+	VMASKMOVPS Y2, Y0, (DX)
+
+done92:
 	ADDQ $+2, (SP)
 
-test81:
+test91:
 	MOVQ (SP), DX
 	ADDQ $+2, DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JLE  loop80
-	JMP  test88
+	JLE  loop90
+	JMP  test99
 
-loop87:
+loop98:
 	// 1 by 1 vectors
 	VXORPS  Y1, Y1, Y1
 	MOVQ    a_Counts_base+136(FP), DX
 	MOVQ    (SP), BX
 	MOVLQSX (DX)(BX*4), DX
 	CMPQ    DX, CX
-	JE      done89
+	JE      done100
 	TESTQ   DX, DX
-	JZ      skip90
+	JZ      skip101
 	MOVQ    (SP), BX
 	IMULQ   a_Stride+208(FP), BX
 	ADDQ    DX, BX
@@ -20475,7 +20883,7 @@ loop87:
 	MOVQ    a_Values_base+184(FP), BX
 	LEAQ    (BX)(R8*4), BX
 
-entry91:
+entry102:
 	MOVLQSX      (SI)(DX*4), R8
 	VBROADCASTSS (BX)(DX*4), Y2
 	IMULQ        AX, R8
@@ -20483,20 +20891,20 @@ entry91:
 	VMASKMOVPS   (R8), Y0, Y3
 	VFMADD231PS  Y3, Y2, Y1
 	INCQ         DX
-	JNZ          entry91
+	JNZ          entry102
 
-skip90:
+skip101:
 	CMPQ       t_Scale_base+64(FP), $+0
-	JE         skip92
+	JE         skip103
 	MOVQ       8(SP), DX
 	MOVQ       t_Scale_base+64(FP), BX
 	LEAQ       (BX)(DX*4), BX
 	VMASKMOVPS (BX), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 
-skip92:
+skip103:
 	CMPQ       t_Base_Data_base+32(FP), $+0
-	JE         skip93
+	JE         skip104
 	MOVQ       t_Base_Data_base+32(FP), DX
 	MOVQ       (SP), BX
 	IMULQ      t_Base_Stride+56(FP), BX
@@ -20507,29 +20915,33 @@ skip92:
 	VMASKMOVPS (DX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip93:
-	VBROADCASTSS t_Floor+96(FP), Y2
-	MOVQ         t_Out_Data_base+0(FP), DX
-	MOVQ         (SP), BX
-	IMULQ        t_Out_Stride+24(FP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         8(SP), BX
-	LEAQ         (DX)(BX*4), DX
-	MOVQ         t_Out_Stride+24(FP), BX
-	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (DX)
+skip104:
+	CMPL   t_Floor+96(FP), $+0
+	JNE    skip105
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y1, Y2, Y1
 
-done89:
+skip105:
+	MOVQ       t_Out_Data_base+0(FP), DX
+	MOVQ       (SP), BX
+	IMULQ      t_Out_Stride+24(FP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       8(SP), BX
+	LEAQ       (DX)(BX*4), DX
+	MOVQ       t_Out_Stride+24(FP), BX
+	VMASKMOVPS Y1, Y0, (DX)
+
+done100:
 	ADDQ $+1, (SP)
 
-test88:
+test99:
 	MOVQ (SP), DX
 	CMPQ DX, a_Counts_len+144(FP)
-	JL   loop87
+	JL   loop98
 	ADDQ $+8, 8(SP)
 	JMP  panel3
 
-skip79:
+skip89:
 	VZEROUPPER
 	RET
 
@@ -22080,13 +22492,13 @@ TEXT ·gatherDotsFloatsAVX2(SB), NOSPLIT, $80-200
 	VBROADCASTSS s_Scale+192(FP), Y0
 	VBROADCASTSS s_Shift+196(FP), Y1
 	MOVQ         $+0, AX
-	MOVQ         AX, (SP)
+	MOVQ         AX, 32(SP)
 	MOVQ         $+0, AX
-	MOVQ         AX, 8(SP)
+	MOVQ         AX, 40(SP)
 
 cols1:
 	MOVQ         s_Rows_len+136(FP), AX
-	SUBQ         8(SP), AX
+	SUBQ         40(SP), AX
 	JLE          skip2
 	MOVQ         $+4, CX
 	CMPQ         AX, CX
@@ -22097,7 +22509,7 @@ cols1:
 	VPCMPGTD     Y3, Y2, Y2
 	MOVQ         s_Rows_len+136(FP), AX
 	SUBQ         $+1, AX
-	MOVQ         8(SP), CX
+	MOVQ         40(SP), CX
 	SUBQ         $+0, CX
 	CMPQ         CX, AX
 	CMOVQGT      AX, CX
@@ -22110,163 +22522,179 @@ cols1:
 	MOVLQSX      (SI)(CX*4), SI
 	IMULQ        s_Stride+176(FP), SI
 	LEAQ         (BX)(SI*4), BX
-	MOVQ         BX, 16(SP)
+	MOVQ         BX, 48(SP)
 	MOVQ         data_base+104(FP), BX
 	MOVQ         s_Soon_base+152(FP), SI
 	MOVLQSX      (SI)(CX*4), CX
 	IMULQ        s_Stride+176(FP), CX
 	LEAQ         (BX)(CX*4), BX
-	MOVQ         BX, 24(SP)
+	MOVQ         BX, (SP)
+	PREFETCHT1   (BX)
+	MOVQ         s_Cols+184(FP), CX
+	PREFETCHT1   -1(BX)(CX*4)
+	TESTQ        $+7, s_Cols+184(FP)
+	JZ           skip3
 	MOVQ         s_Cols+184(FP), CX
 	SUBQ         $+8, CX
-	MOVQ         16(SP), BX
+	MOVQ         48(SP), BX
 	VMOVUPS      (BX)(CX*4), Y3
 	VFMADD213PS  Y1, Y0, Y3
 	VMOVUPS      Y3, (DX)(CX*4)
-	MOVQ         24(SP), CX
-	MOVQ         s_Cols+184(FP), BX
-	PREFETCHT1   -1(CX)(BX*4)
-	MOVQ         8(SP), CX
-	SUBQ         $-1, CX
-	CMPQ         CX, AX
-	CMOVQGT      AX, CX
-	MOVQ         b_Data_base+64(FP), BX
-	MOVQ         CX, SI
-	IMULQ        b_Stride+88(FP), SI
-	LEAQ         (BX)(SI*4), BX
-	MOVQ         data_base+104(FP), SI
-	MOVQ         s_Rows_base+128(FP), DI
-	MOVLQSX      (DI)(CX*4), DI
-	IMULQ        s_Stride+176(FP), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         SI, 32(SP)
-	MOVQ         data_base+104(FP), SI
-	MOVQ         s_Soon_base+152(FP), DI
-	MOVLQSX      (DI)(CX*4), CX
-	IMULQ        s_Stride+176(FP), CX
-	LEAQ         (SI)(CX*4), SI
-	MOVQ         SI, 40(SP)
-	MOVQ         s_Cols+184(FP), CX
-	SUBQ         $+8, CX
-	MOVQ         32(SP), SI
-	VMOVUPS      (SI)(CX*4), Y3
-	VFMADD213PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (BX)(CX*4)
-	MOVQ         40(SP), CX
-	MOVQ         s_Cols+184(FP), SI
-	PREFETCHT1   -1(CX)(SI*4)
-	MOVQ         8(SP), CX
-	SUBQ         $-2, CX
-	CMPQ         CX, AX
-	CMOVQGT      AX, CX
-	MOVQ         b_Data_base+64(FP), SI
-	MOVQ         CX, DI
-	IMULQ        b_Stride+88(FP), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Rows_base+128(FP), R8
-	MOVLQSX      (R8)(CX*4), R8
-	IMULQ        s_Stride+176(FP), R8
-	LEAQ         (DI)(R8*4), DI
-	MOVQ         DI, 48(SP)
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Soon_base+152(FP), R8
-	MOVLQSX      (R8)(CX*4), CX
-	IMULQ        s_Stride+176(FP), CX
-	LEAQ         (DI)(CX*4), DI
-	MOVQ         DI, 56(SP)
-	MOVQ         s_Cols+184(FP), CX
-	SUBQ         $+8, CX
-	MOVQ         48(SP), DI
-	VMOVUPS      (DI)(CX*4), Y3
-	VFMADD213PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (SI)(CX*4)
-	MOVQ         56(SP), CX
-	MOVQ         s_Cols+184(FP), DI
-	PREFETCHT1   -1(CX)(DI*4)
-	MOVQ         8(SP), CX
-	SUBQ         $-3, CX
-	CMPQ         CX, AX
-	CMOVQGT      AX, CX
-	MOVQ         b_Data_base+64(FP), AX
-	MOVQ         CX, DI
-	IMULQ        b_Stride+88(FP), DI
-	LEAQ         (AX)(DI*4), AX
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Rows_base+128(FP), R8
-	MOVLQSX      (R8)(CX*4), R8
-	IMULQ        s_Stride+176(FP), R8
-	LEAQ         (DI)(R8*4), DI
-	MOVQ         DI, 64(SP)
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Soon_base+152(FP), R8
-	MOVLQSX      (R8)(CX*4), CX
-	IMULQ        s_Stride+176(FP), CX
-	LEAQ         (DI)(CX*4), DI
-	MOVQ         DI, 72(SP)
-	MOVQ         s_Cols+184(FP), CX
-	SUBQ         $+8, CX
-	MOVQ         64(SP), DI
-	VMOVUPS      (DI)(CX*4), Y3
-	VFMADD213PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (AX)(CX*4)
-	MOVQ         72(SP), CX
-	MOVQ         s_Cols+184(FP), DI
-	PREFETCHT1   -1(CX)(DI*4)
-	MOVQ         $+0, (SP)
-	CMPQ         rows+96(FP), $+2
-	JL           skip4
-	MOVQ         (SP), CX
-	SUBQ         $+0, CX
-	MOVQ         a_Data_base+32(FP), DI
-	IMULQ        a_Stride+56(FP), CX
-	LEAQ         (DI)(CX*4), DI
-	MOVQ         (SP), CX
-	SUBQ         $-1, CX
-	MOVQ         a_Data_base+32(FP), R8
-	IMULQ        a_Stride+56(FP), CX
-	LEAQ         (R8)(CX*4), R8
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	MOVQ         $+0, CX
-	JMP          test6
 
-loop5:
+skip3:
+	MOVQ        40(SP), CX
+	SUBQ        $-1, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), BX
+	MOVQ        CX, SI
+	IMULQ       b_Stride+88(FP), SI
+	LEAQ        (BX)(SI*4), BX
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Rows_base+128(FP), DI
+	MOVLQSX     (DI)(CX*4), DI
+	IMULQ       s_Stride+176(FP), DI
+	LEAQ        (SI)(DI*4), SI
+	MOVQ        SI, 56(SP)
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Soon_base+152(FP), DI
+	MOVLQSX     (DI)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (SI)(CX*4), SI
+	MOVQ        SI, 8(SP)
+	PREFETCHT1  (SI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(SI)(CX*4)
+	TESTQ       $+7, s_Cols+184(FP)
+	JZ          skip4
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+8, CX
+	MOVQ        56(SP), SI
+	VMOVUPS     (SI)(CX*4), Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     Y3, (BX)(CX*4)
+
+skip4:
+	MOVQ        40(SP), CX
+	SUBQ        $-2, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), SI
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (SI)(DI*4), SI
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*4), DI
+	MOVQ        DI, 64(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*4), DI
+	MOVQ        DI, 16(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*4)
+	TESTQ       $+7, s_Cols+184(FP)
+	JZ          skip5
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+8, CX
+	MOVQ        64(SP), DI
+	VMOVUPS     (DI)(CX*4), Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     Y3, (SI)(CX*4)
+
+skip5:
+	MOVQ        40(SP), CX
+	SUBQ        $-3, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), AX
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (AX)(DI*4), AX
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*4), DI
+	MOVQ        DI, 72(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*4), DI
+	MOVQ        DI, 24(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*4)
+	TESTQ       $+7, s_Cols+184(FP)
+	JZ          skip6
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+8, CX
+	MOVQ        72(SP), DI
+	VMOVUPS     (DI)(CX*4), Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     Y3, (AX)(CX*4)
+
+skip6:
+	MOVQ   $+0, 32(SP)
+	CMPQ   rows+96(FP), $+2
+	JL     skip8
+	MOVQ   32(SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   32(SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
 	VMOVUPS     (DI)(CX*4), Y11
 	VMOVUPS     (R8)(CX*4), Y12
-	MOVQ        24(SP), R9
+	MOVQ        (SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        16(SP), R9
+	MOVQ        48(SP), R9
 	VMOVUPS     (R9)(CX*4), Y13
 	VFMADD213PS Y1, Y0, Y13
 	VMOVUPS     Y13, (DX)(CX*4)
 	VFMADD231PS Y13, Y11, Y3
 	VFMADD231PS Y13, Y12, Y7
-	MOVQ        40(SP), R9
+	MOVQ        8(SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        32(SP), R9
+	MOVQ        56(SP), R9
 	VMOVUPS     (R9)(CX*4), Y13
 	VFMADD213PS Y1, Y0, Y13
 	VMOVUPS     Y13, (BX)(CX*4)
 	VFMADD231PS Y13, Y11, Y4
 	VFMADD231PS Y13, Y12, Y8
-	MOVQ        56(SP), R9
+	MOVQ        16(SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        48(SP), R9
+	MOVQ        64(SP), R9
 	VMOVUPS     (R9)(CX*4), Y13
 	VFMADD213PS Y1, Y0, Y13
 	VMOVUPS     Y13, (SI)(CX*4)
 	VFMADD231PS Y13, Y11, Y5
 	VFMADD231PS Y13, Y12, Y9
-	MOVQ        72(SP), R9
+	MOVQ        24(SP), R9
 	PREFETCHT1  (R9)(CX*4)
-	MOVQ        64(SP), R9
+	MOVQ        72(SP), R9
 	VMOVUPS     (R9)(CX*4), Y13
 	VFMADD213PS Y1, Y0, Y13
 	VMOVUPS     Y13, (AX)(CX*4)
@@ -22274,14 +22702,14 @@ loop5:
 	VFMADD231PS Y13, Y12, Y10
 	ADDQ        $+8, CX
 
-test6:
+test10:
 	MOVQ         CX, R9
 	ADDQ         $+8, R9
 	CMPQ         R9, s_Cols+184(FP)
-	JLE          loop5
+	JLE          loop9
 	MOVQ         s_Cols+184(FP), R9
 	SUBQ         CX, R9
-	JZ           skip7
+	JZ           skip11
 	VMOVD        R9, X11
 	VPBROADCASTD X11, Y11
 	VMOVUPS      iotaAVX2<>+0(SB), Y12
@@ -22301,12 +22729,12 @@ test6:
 	VFMADD231PS  Y11, Y12, Y6
 	VFMADD231PS  Y11, Y13, Y10
 
-skip7:
+skip11:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y11
@@ -22335,13 +22763,13 @@ skip7:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         $+2, (SP)
-	JMP          made3
+	MOVQ         $+2, 32(SP)
+	JMP          made7
 
-skip4:
+skip8:
 	CMPQ   rows+96(FP), $+1
-	JL     skip8
-	MOVQ   (SP), CX
+	JL     skip12
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -22351,48 +22779,48 @@ skip4:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	MOVQ   $+0, CX
-	JMP    test10
+	JMP    test14
 
-loop9:
+loop13:
 	VMOVUPS     (DI)(CX*4), Y7
-	MOVQ        24(SP), R8
-	PREFETCHT1  (R8)(CX*4)
-	MOVQ        16(SP), R8
-	VMOVUPS     (R8)(CX*4), Y8
-	VFMADD213PS Y1, Y0, Y8
-	VMOVUPS     Y8, (DX)(CX*4)
-	VFMADD231PS Y8, Y7, Y3
-	MOVQ        40(SP), R8
-	PREFETCHT1  (R8)(CX*4)
-	MOVQ        32(SP), R8
-	VMOVUPS     (R8)(CX*4), Y8
-	VFMADD213PS Y1, Y0, Y8
-	VMOVUPS     Y8, (BX)(CX*4)
-	VFMADD231PS Y8, Y7, Y4
-	MOVQ        56(SP), R8
+	MOVQ        (SP), R8
 	PREFETCHT1  (R8)(CX*4)
 	MOVQ        48(SP), R8
 	VMOVUPS     (R8)(CX*4), Y8
 	VFMADD213PS Y1, Y0, Y8
-	VMOVUPS     Y8, (SI)(CX*4)
-	VFMADD231PS Y8, Y7, Y5
-	MOVQ        72(SP), R8
+	VMOVUPS     Y8, (DX)(CX*4)
+	VFMADD231PS Y8, Y7, Y3
+	MOVQ        8(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        56(SP), R8
+	VMOVUPS     (R8)(CX*4), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (BX)(CX*4)
+	VFMADD231PS Y8, Y7, Y4
+	MOVQ        16(SP), R8
 	PREFETCHT1  (R8)(CX*4)
 	MOVQ        64(SP), R8
+	VMOVUPS     (R8)(CX*4), Y8
+	VFMADD213PS Y1, Y0, Y8
+	VMOVUPS     Y8, (SI)(CX*4)
+	VFMADD231PS Y8, Y7, Y5
+	MOVQ        24(SP), R8
+	PREFETCHT1  (R8)(CX*4)
+	MOVQ        72(SP), R8
 	VMOVUPS     (R8)(CX*4), Y8
 	VFMADD213PS Y1, Y0, Y8
 	VMOVUPS     Y8, (AX)(CX*4)
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ        $+8, CX
 
-test10:
+test14:
 	MOVQ         CX, R8
 	ADDQ         $+8, R8
 	CMPQ         R8, s_Cols+184(FP)
-	JLE          loop9
+	JLE          loop13
 	MOVQ         s_Cols+184(FP), R8
 	SUBQ         CX, R8
-	JZ           skip11
+	JZ           skip15
 	VMOVD        R8, X7
 	VPBROADCASTD X7, Y7
 	VMOVUPS      iotaAVX2<>+0(SB), Y8
@@ -22407,12 +22835,12 @@ test10:
 	VMASKMOVPS   (AX)(CX*4), Y7, Y7
 	VFMADD231PS  Y7, Y8, Y6
 
-skip11:
+skip15:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y7
@@ -22428,20 +22856,20 @@ skip11:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         $+1, (SP)
-	JMP          made3
+	MOVQ         $+1, 32(SP)
+	JMP          made7
 
-skip8:
-made3:
-	JMP test13
+skip12:
+made7:
+	JMP test17
 
-loop12:
-	MOVQ   (SP), CX
+loop16:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
@@ -22455,9 +22883,9 @@ loop12:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	MOVQ   $+0, CX
-	JMP    test15
+	JMP    test19
 
-loop14:
+loop18:
 	VMOVUPS     (DI)(CX*4), Y11
 	VMOVUPS     (R8)(CX*4), Y12
 	VMOVUPS     (DX)(CX*4), Y13
@@ -22474,14 +22902,14 @@ loop14:
 	VFMADD231PS Y13, Y12, Y10
 	ADDQ        $+8, CX
 
-test15:
+test19:
 	MOVQ         CX, R9
 	ADDQ         $+8, R9
 	CMPQ         R9, s_Cols+184(FP)
-	JLE          loop14
+	JLE          loop18
 	MOVQ         s_Cols+184(FP), R9
 	SUBQ         CX, R9
-	JZ           skip16
+	JZ           skip20
 	VMOVD        R9, X11
 	VPBROADCASTD X11, Y11
 	VMOVUPS      iotaAVX2<>+0(SB), Y12
@@ -22501,12 +22929,12 @@ test15:
 	VFMADD231PS  Y11, Y12, Y6
 	VFMADD231PS  Y11, Y13, Y10
 
-skip16:
+skip20:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y11
@@ -22535,17 +22963,17 @@ skip16:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	ADDQ         $+2, (SP)
+	ADDQ         $+2, 32(SP)
 
-test13:
-	MOVQ (SP), CX
+test17:
+	MOVQ 32(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop12
-	JMP  test18
+	JLE  loop16
+	JMP  test22
 
-loop17:
-	MOVQ   (SP), CX
+loop21:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -22555,9 +22983,9 @@ loop17:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	MOVQ   $+0, CX
-	JMP    test20
+	JMP    test24
 
-loop19:
+loop23:
 	VMOVUPS     (DI)(CX*4), Y7
 	VMOVUPS     (DX)(CX*4), Y8
 	VFMADD231PS Y8, Y7, Y3
@@ -22569,14 +22997,14 @@ loop19:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ        $+8, CX
 
-test20:
+test24:
 	MOVQ         CX, R8
 	ADDQ         $+8, R8
 	CMPQ         R8, s_Cols+184(FP)
-	JLE          loop19
+	JLE          loop23
 	MOVQ         s_Cols+184(FP), R8
 	SUBQ         CX, R8
-	JZ           skip21
+	JZ           skip25
 	VMOVD        R8, X7
 	VPBROADCASTD X7, Y7
 	VMOVUPS      iotaAVX2<>+0(SB), Y8
@@ -22591,12 +23019,12 @@ test20:
 	VMASKMOVPS   (AX)(CX*4), Y7, Y7
 	VFMADD231PS  Y7, Y8, Y6
 
-skip21:
+skip25:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y7
@@ -22612,13 +23040,13 @@ skip21:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	ADDQ         $+1, (SP)
+	ADDQ         $+1, 32(SP)
 
-test18:
-	MOVQ (SP), CX
+test22:
+	MOVQ 32(SP), CX
 	CMPQ CX, rows+96(FP)
-	JL   loop17
-	ADDQ $+4, 8(SP)
+	JL   loop21
+	ADDQ $+4, 40(SP)
 	JMP  cols1
 
 skip2:
@@ -22739,13 +23167,13 @@ TEXT ·gatherDotsBytesAVX2(SB), NOSPLIT, $80-200
 	VBROADCASTSS s_Scale+192(FP), Y0
 	VBROADCASTSS s_Shift+196(FP), Y1
 	MOVQ         $+0, AX
-	MOVQ         AX, (SP)
+	MOVQ         AX, 32(SP)
 	MOVQ         $+0, AX
-	MOVQ         AX, 8(SP)
+	MOVQ         AX, 40(SP)
 
 cols1:
 	MOVQ         s_Rows_len+136(FP), AX
-	SUBQ         8(SP), AX
+	SUBQ         40(SP), AX
 	JLE          skip2
 	MOVQ         $+4, CX
 	CMPQ         AX, CX
@@ -22756,7 +23184,7 @@ cols1:
 	VPCMPGTD     Y3, Y2, Y2
 	MOVQ         s_Rows_len+136(FP), AX
 	SUBQ         $+1, AX
-	MOVQ         8(SP), CX
+	MOVQ         40(SP), CX
 	SUBQ         $+0, CX
 	CMPQ         CX, AX
 	CMOVQGT      AX, CX
@@ -22769,161 +23197,176 @@ cols1:
 	MOVLQSX      (SI)(CX*4), SI
 	IMULQ        s_Stride+176(FP), SI
 	LEAQ         (BX)(SI*1), BX
-	MOVQ         BX, 16(SP)
+	MOVQ         BX, 48(SP)
 	MOVQ         data_base+104(FP), BX
 	MOVQ         s_Soon_base+152(FP), SI
 	MOVLQSX      (SI)(CX*4), CX
 	IMULQ        s_Stride+176(FP), CX
 	LEAQ         (BX)(CX*1), BX
-	MOVQ         BX, 24(SP)
+	MOVQ         BX, (SP)
+	PREFETCHT1   (BX)
+	MOVQ         s_Cols+184(FP), CX
+	PREFETCHT1   -1(BX)(CX*1)
+	TESTQ        $+7, s_Cols+184(FP)
+	JZ           skip3
 	MOVQ         s_Cols+184(FP), CX
 	SUBQ         $+8, CX
-	MOVQ         16(SP), BX
+	MOVQ         48(SP), BX
 	VPMOVZXBD    (BX)(CX*1), Y3
 	VCVTDQ2PS    Y3, Y3
 	VFMADD213PS  Y1, Y0, Y3
 	VMOVUPS      Y3, (DX)(CX*4)
-	MOVQ         24(SP), CX
-	MOVQ         s_Cols+184(FP), BX
-	PREFETCHT1   -1(CX)(BX*1)
-	MOVQ         8(SP), CX
-	SUBQ         $-1, CX
-	CMPQ         CX, AX
-	CMOVQGT      AX, CX
-	MOVQ         b_Data_base+64(FP), BX
-	MOVQ         CX, SI
-	IMULQ        b_Stride+88(FP), SI
-	LEAQ         (BX)(SI*4), BX
-	MOVQ         data_base+104(FP), SI
-	MOVQ         s_Rows_base+128(FP), DI
-	MOVLQSX      (DI)(CX*4), DI
-	IMULQ        s_Stride+176(FP), DI
-	LEAQ         (SI)(DI*1), SI
-	MOVQ         SI, 32(SP)
-	MOVQ         data_base+104(FP), SI
-	MOVQ         s_Soon_base+152(FP), DI
-	MOVLQSX      (DI)(CX*4), CX
-	IMULQ        s_Stride+176(FP), CX
-	LEAQ         (SI)(CX*1), SI
-	MOVQ         SI, 40(SP)
-	MOVQ         s_Cols+184(FP), CX
-	SUBQ         $+8, CX
-	MOVQ         32(SP), SI
-	VPMOVZXBD    (SI)(CX*1), Y3
-	VCVTDQ2PS    Y3, Y3
-	VFMADD213PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (BX)(CX*4)
-	MOVQ         40(SP), CX
-	MOVQ         s_Cols+184(FP), SI
-	PREFETCHT1   -1(CX)(SI*1)
-	MOVQ         8(SP), CX
-	SUBQ         $-2, CX
-	CMPQ         CX, AX
-	CMOVQGT      AX, CX
-	MOVQ         b_Data_base+64(FP), SI
-	MOVQ         CX, DI
-	IMULQ        b_Stride+88(FP), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Rows_base+128(FP), R8
-	MOVLQSX      (R8)(CX*4), R8
-	IMULQ        s_Stride+176(FP), R8
-	LEAQ         (DI)(R8*1), DI
-	MOVQ         DI, 48(SP)
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Soon_base+152(FP), R8
-	MOVLQSX      (R8)(CX*4), CX
-	IMULQ        s_Stride+176(FP), CX
-	LEAQ         (DI)(CX*1), DI
-	MOVQ         DI, 56(SP)
-	MOVQ         s_Cols+184(FP), CX
-	SUBQ         $+8, CX
-	MOVQ         48(SP), DI
-	VPMOVZXBD    (DI)(CX*1), Y3
-	VCVTDQ2PS    Y3, Y3
-	VFMADD213PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (SI)(CX*4)
-	MOVQ         56(SP), CX
-	MOVQ         s_Cols+184(FP), DI
-	PREFETCHT1   -1(CX)(DI*1)
-	MOVQ         8(SP), CX
-	SUBQ         $-3, CX
-	CMPQ         CX, AX
-	CMOVQGT      AX, CX
-	MOVQ         b_Data_base+64(FP), AX
-	MOVQ         CX, DI
-	IMULQ        b_Stride+88(FP), DI
-	LEAQ         (AX)(DI*4), AX
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Rows_base+128(FP), R8
-	MOVLQSX      (R8)(CX*4), R8
-	IMULQ        s_Stride+176(FP), R8
-	LEAQ         (DI)(R8*1), DI
-	MOVQ         DI, 64(SP)
-	MOVQ         data_base+104(FP), DI
-	MOVQ         s_Soon_base+152(FP), R8
-	MOVLQSX      (R8)(CX*4), CX
-	IMULQ        s_Stride+176(FP), CX
-	LEAQ         (DI)(CX*1), DI
-	MOVQ         DI, 72(SP)
-	MOVQ         s_Cols+184(FP), CX
-	SUBQ         $+8, CX
-	MOVQ         64(SP), DI
-	VPMOVZXBD    (DI)(CX*1), Y3
-	VCVTDQ2PS    Y3, Y3
-	VFMADD213PS  Y1, Y0, Y3
-	VMOVUPS      Y3, (AX)(CX*4)
-	MOVQ         72(SP), CX
-	MOVQ         s_Cols+184(FP), DI
-	PREFETCHT1   -1(CX)(DI*1)
-	MOVQ         $+0, (SP)
-	CMPQ         rows+96(FP), $+2
-	JL           skip4
-	MOVQ         (SP), CX
-	SUBQ         $+0, CX
-	MOVQ         a_Data_base+32(FP), DI
-	IMULQ        a_Stride+56(FP), CX
-	LEAQ         (DI)(CX*4), DI
-	MOVQ         (SP), CX
-	SUBQ         $-1, CX
-	MOVQ         a_Data_base+32(FP), R8
-	IMULQ        a_Stride+56(FP), CX
-	LEAQ         (R8)(CX*4), R8
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	MOVQ         $+0, CX
-	JMP          test6
 
-loop5:
+skip3:
+	MOVQ        40(SP), CX
+	SUBQ        $-1, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), BX
+	MOVQ        CX, SI
+	IMULQ       b_Stride+88(FP), SI
+	LEAQ        (BX)(SI*4), BX
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Rows_base+128(FP), DI
+	MOVLQSX     (DI)(CX*4), DI
+	IMULQ       s_Stride+176(FP), DI
+	LEAQ        (SI)(DI*1), SI
+	MOVQ        SI, 56(SP)
+	MOVQ        data_base+104(FP), SI
+	MOVQ        s_Soon_base+152(FP), DI
+	MOVLQSX     (DI)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (SI)(CX*1), SI
+	MOVQ        SI, 8(SP)
+	PREFETCHT1  (SI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(SI)(CX*1)
+	TESTQ       $+7, s_Cols+184(FP)
+	JZ          skip4
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+8, CX
+	MOVQ        56(SP), SI
+	VPMOVZXBD   (SI)(CX*1), Y3
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     Y3, (BX)(CX*4)
+
+skip4:
+	MOVQ        40(SP), CX
+	SUBQ        $-2, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), SI
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (SI)(DI*4), SI
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*1), DI
+	MOVQ        DI, 64(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*1), DI
+	MOVQ        DI, 16(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*1)
+	TESTQ       $+7, s_Cols+184(FP)
+	JZ          skip5
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+8, CX
+	MOVQ        64(SP), DI
+	VPMOVZXBD   (DI)(CX*1), Y3
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     Y3, (SI)(CX*4)
+
+skip5:
+	MOVQ        40(SP), CX
+	SUBQ        $-3, CX
+	CMPQ        CX, AX
+	CMOVQGT     AX, CX
+	MOVQ        b_Data_base+64(FP), AX
+	MOVQ        CX, DI
+	IMULQ       b_Stride+88(FP), DI
+	LEAQ        (AX)(DI*4), AX
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Rows_base+128(FP), R8
+	MOVLQSX     (R8)(CX*4), R8
+	IMULQ       s_Stride+176(FP), R8
+	LEAQ        (DI)(R8*1), DI
+	MOVQ        DI, 72(SP)
+	MOVQ        data_base+104(FP), DI
+	MOVQ        s_Soon_base+152(FP), R8
+	MOVLQSX     (R8)(CX*4), CX
+	IMULQ       s_Stride+176(FP), CX
+	LEAQ        (DI)(CX*1), DI
+	MOVQ        DI, 24(SP)
+	PREFETCHT1  (DI)
+	MOVQ        s_Cols+184(FP), CX
+	PREFETCHT1  -1(DI)(CX*1)
+	TESTQ       $+7, s_Cols+184(FP)
+	JZ          skip6
+	MOVQ        s_Cols+184(FP), CX
+	SUBQ        $+8, CX
+	MOVQ        72(SP), DI
+	VPMOVZXBD   (DI)(CX*1), Y3
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     Y3, (AX)(CX*4)
+
+skip6:
+	MOVQ   $+0, 32(SP)
+	CMPQ   rows+96(FP), $+2
+	JL     skip8
+	MOVQ   32(SP), CX
+	SUBQ   $+0, CX
+	MOVQ   a_Data_base+32(FP), DI
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (DI)(CX*4), DI
+	MOVQ   32(SP), CX
+	SUBQ   $-1, CX
+	MOVQ   a_Data_base+32(FP), R8
+	IMULQ  a_Stride+56(FP), CX
+	LEAQ   (R8)(CX*4), R8
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   $+0, CX
+	JMP    test10
+
+loop9:
 	VMOVUPS     (DI)(CX*4), Y11
 	VMOVUPS     (R8)(CX*4), Y12
-	MOVQ        24(SP), R9
+	MOVQ        CX, R9
+	SHRQ        $0x03, R9
+	ANDQ        $+3, R9
+	MOVQ        (SP)(R9*8), R9
 	PREFETCHT1  (R9)(CX*1)
-	MOVQ        16(SP), R9
+	MOVQ        48(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Y13
 	VCVTDQ2PS   Y13, Y13
 	VFMADD213PS Y1, Y0, Y13
 	VMOVUPS     Y13, (DX)(CX*4)
 	VFMADD231PS Y13, Y11, Y3
 	VFMADD231PS Y13, Y12, Y7
-	MOVQ        40(SP), R9
-	PREFETCHT1  (R9)(CX*1)
-	MOVQ        32(SP), R9
+	MOVQ        56(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Y13
 	VCVTDQ2PS   Y13, Y13
 	VFMADD213PS Y1, Y0, Y13
 	VMOVUPS     Y13, (BX)(CX*4)
 	VFMADD231PS Y13, Y11, Y4
 	VFMADD231PS Y13, Y12, Y8
-	MOVQ        56(SP), R9
-	PREFETCHT1  (R9)(CX*1)
-	MOVQ        48(SP), R9
+	MOVQ        64(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Y13
 	VCVTDQ2PS   Y13, Y13
 	VFMADD213PS Y1, Y0, Y13
@@ -22931,8 +23374,6 @@ loop5:
 	VFMADD231PS Y13, Y11, Y5
 	VFMADD231PS Y13, Y12, Y9
 	MOVQ        72(SP), R9
-	PREFETCHT1  (R9)(CX*1)
-	MOVQ        64(SP), R9
 	VPMOVZXBD   (R9)(CX*1), Y13
 	VCVTDQ2PS   Y13, Y13
 	VFMADD213PS Y1, Y0, Y13
@@ -22941,14 +23382,14 @@ loop5:
 	VFMADD231PS Y13, Y12, Y10
 	ADDQ        $+8, CX
 
-test6:
+test10:
 	MOVQ         CX, R9
 	ADDQ         $+8, R9
 	CMPQ         R9, s_Cols+184(FP)
-	JLE          loop5
+	JLE          loop9
 	MOVQ         s_Cols+184(FP), R9
 	SUBQ         CX, R9
-	JZ           skip7
+	JZ           skip11
 	VMOVD        R9, X11
 	VPBROADCASTD X11, Y11
 	VMOVUPS      iotaAVX2<>+0(SB), Y12
@@ -22968,12 +23409,12 @@ test6:
 	VFMADD231PS  Y11, Y12, Y6
 	VFMADD231PS  Y11, Y13, Y10
 
-skip7:
+skip11:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y11
@@ -23002,13 +23443,13 @@ skip7:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         $+2, (SP)
-	JMP          made3
+	MOVQ         $+2, 32(SP)
+	JMP          made7
 
-skip4:
+skip8:
 	CMPQ   rows+96(FP), $+1
-	JL     skip8
-	MOVQ   (SP), CX
+	JL     skip12
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -23018,37 +23459,34 @@ skip4:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	MOVQ   $+0, CX
-	JMP    test10
+	JMP    test14
 
-loop9:
+loop13:
 	VMOVUPS     (DI)(CX*4), Y7
-	MOVQ        24(SP), R8
+	MOVQ        CX, R8
+	SHRQ        $0x03, R8
+	ANDQ        $+3, R8
+	MOVQ        (SP)(R8*8), R8
 	PREFETCHT1  (R8)(CX*1)
-	MOVQ        16(SP), R8
+	MOVQ        48(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Y8
 	VCVTDQ2PS   Y8, Y8
 	VFMADD213PS Y1, Y0, Y8
 	VMOVUPS     Y8, (DX)(CX*4)
 	VFMADD231PS Y8, Y7, Y3
-	MOVQ        40(SP), R8
-	PREFETCHT1  (R8)(CX*1)
-	MOVQ        32(SP), R8
+	MOVQ        56(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Y8
 	VCVTDQ2PS   Y8, Y8
 	VFMADD213PS Y1, Y0, Y8
 	VMOVUPS     Y8, (BX)(CX*4)
 	VFMADD231PS Y8, Y7, Y4
-	MOVQ        56(SP), R8
-	PREFETCHT1  (R8)(CX*1)
-	MOVQ        48(SP), R8
+	MOVQ        64(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Y8
 	VCVTDQ2PS   Y8, Y8
 	VFMADD213PS Y1, Y0, Y8
 	VMOVUPS     Y8, (SI)(CX*4)
 	VFMADD231PS Y8, Y7, Y5
 	MOVQ        72(SP), R8
-	PREFETCHT1  (R8)(CX*1)
-	MOVQ        64(SP), R8
 	VPMOVZXBD   (R8)(CX*1), Y8
 	VCVTDQ2PS   Y8, Y8
 	VFMADD213PS Y1, Y0, Y8
@@ -23056,14 +23494,14 @@ loop9:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ        $+8, CX
 
-test10:
+test14:
 	MOVQ         CX, R8
 	ADDQ         $+8, R8
 	CMPQ         R8, s_Cols+184(FP)
-	JLE          loop9
+	JLE          loop13
 	MOVQ         s_Cols+184(FP), R8
 	SUBQ         CX, R8
-	JZ           skip11
+	JZ           skip15
 	VMOVD        R8, X7
 	VPBROADCASTD X7, Y7
 	VMOVUPS      iotaAVX2<>+0(SB), Y8
@@ -23078,12 +23516,12 @@ test10:
 	VMASKMOVPS   (AX)(CX*4), Y7, Y7
 	VFMADD231PS  Y7, Y8, Y6
 
-skip11:
+skip15:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y7
@@ -23099,20 +23537,20 @@ skip11:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         $+1, (SP)
-	JMP          made3
+	MOVQ         $+1, 32(SP)
+	JMP          made7
 
-skip8:
-made3:
-	JMP test13
+skip12:
+made7:
+	JMP test17
 
-loop12:
-	MOVQ   (SP), CX
+loop16:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
 	LEAQ   (DI)(CX*4), DI
-	MOVQ   (SP), CX
+	MOVQ   32(SP), CX
 	SUBQ   $-1, CX
 	MOVQ   a_Data_base+32(FP), R8
 	IMULQ  a_Stride+56(FP), CX
@@ -23126,9 +23564,9 @@ loop12:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	MOVQ   $+0, CX
-	JMP    test15
+	JMP    test19
 
-loop14:
+loop18:
 	VMOVUPS     (DI)(CX*4), Y11
 	VMOVUPS     (R8)(CX*4), Y12
 	VMOVUPS     (DX)(CX*4), Y13
@@ -23145,14 +23583,14 @@ loop14:
 	VFMADD231PS Y13, Y12, Y10
 	ADDQ        $+8, CX
 
-test15:
+test19:
 	MOVQ         CX, R9
 	ADDQ         $+8, R9
 	CMPQ         R9, s_Cols+184(FP)
-	JLE          loop14
+	JLE          loop18
 	MOVQ         s_Cols+184(FP), R9
 	SUBQ         CX, R9
-	JZ           skip16
+	JZ           skip20
 	VMOVD        R9, X11
 	VPBROADCASTD X11, Y11
 	VMOVUPS      iotaAVX2<>+0(SB), Y12
@@ -23172,12 +23610,12 @@ test15:
 	VFMADD231PS  Y11, Y12, Y6
 	VFMADD231PS  Y11, Y13, Y10
 
-skip16:
+skip20:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y11
@@ -23206,17 +23644,17 @@ skip16:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	ADDQ         $+2, (SP)
+	ADDQ         $+2, 32(SP)
 
-test13:
-	MOVQ (SP), CX
+test17:
+	MOVQ 32(SP), CX
 	ADDQ $+2, CX
 	CMPQ CX, rows+96(FP)
-	JLE  loop12
-	JMP  test18
+	JLE  loop16
+	JMP  test22
 
-loop17:
-	MOVQ   (SP), CX
+loop21:
+	MOVQ   32(SP), CX
 	SUBQ   $+0, CX
 	MOVQ   a_Data_base+32(FP), DI
 	IMULQ  a_Stride+56(FP), CX
@@ -23226,9 +23664,9 @@ loop17:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	MOVQ   $+0, CX
-	JMP    test20
+	JMP    test24
 
-loop19:
+loop23:
 	VMOVUPS     (DI)(CX*4), Y7
 	VMOVUPS     (DX)(CX*4), Y8
 	VFMADD231PS Y8, Y7, Y3
@@ -23240,14 +23678,14 @@ loop19:
 	VFMADD231PS Y8, Y7, Y6
 	ADDQ        $+8, CX
 
-test20:
+test24:
 	MOVQ         CX, R8
 	ADDQ         $+8, R8
 	CMPQ         R8, s_Cols+184(FP)
-	JLE          loop19
+	JLE          loop23
 	MOVQ         s_Cols+184(FP), R8
 	SUBQ         CX, R8
-	JZ           skip21
+	JZ           skip25
 	VMOVD        R8, X7
 	VPBROADCASTD X7, Y7
 	VMOVUPS      iotaAVX2<>+0(SB), Y8
@@ -23262,12 +23700,12 @@ test20:
 	VMASKMOVPS   (AX)(CX*4), Y7, Y7
 	VFMADD231PS  Y7, Y8, Y6
 
-skip21:
+skip25:
 	MOVQ         out_Data_base+0(FP), CX
-	MOVQ         (SP), DI
+	MOVQ         32(SP), DI
 	IMULQ        out_Stride+24(FP), DI
 	LEAQ         (CX)(DI*4), CX
-	MOVQ         8(SP), DI
+	MOVQ         40(SP), DI
 	LEAQ         (CX)(DI*4), CX
 	MOVQ         out_Stride+24(FP), DI
 	VUNPCKLPS    Y4, Y3, Y7
@@ -23283,13 +23721,13 @@ skip21:
 	VADDPS       X4, X3, X3
 	VMASKMOVPS   X3, X2, (CX)
 	LEAQ         (CX)(DI*4), CX
-	ADDQ         $+1, (SP)
+	ADDQ         $+1, 32(SP)
 
-test18:
-	MOVQ (SP), CX
+test22:
+	MOVQ 32(SP), CX
 	CMPQ CX, rows+96(FP)
-	JL   loop17
-	ADDQ $+4, 8(SP)
+	JL   loop21
+	ADDQ $+4, 40(SP)
 	JMP  cols1
 
 skip2:

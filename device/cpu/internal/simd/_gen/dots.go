@@ -11,8 +11,8 @@ const dotCols = 4
 func (v isa) dots() { v.dotsOf(arg("cols"), arg("depth"), nil) }
 
 // dotsOf emits dots for a b of the given size. Unless source is nil, b is yet to be written: source is given
-// the number and the address of a row, and returns how to make and store each of its whole vectors.
-func (v isa) dotsOf(cols, depth Mem, source func(i, row gp) func(k gp) vec) {
+// a row's place in the tile, its number and its address, and returns how to make and store each of its whole vectors.
+func (v isa) dotsOf(cols, depth Mem, source func(j int, i, row gp) func(k gp) vec) {
 	tallest := map[isa]int{avx512: 5, avx2: 2}[v]
 	row, col, top := spill(number(0)), spill(number(0)), label("cols")
 	place(top)
@@ -32,7 +32,7 @@ func (v isa) dotsOf(cols, depth Mem, source func(i, row gp) func(k gp) vec) {
 			CMOVQGT(last, index)
 			t.b = append(t.b, corner("b", index, nil))
 			if source != nil {
-				makers = append(makers, source(index, t.b[j]))
+				makers = append(makers, source(j, index, t.b[j]))
 			}
 		}
 		MOVQ(I32(0), row)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math/bits"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
@@ -55,21 +57,32 @@ func (v isa) gather(e element) {
 	})
 }
 
-// gatherDots converts each few rows in the first tile that needs them. Their last whole vector goes
-// ahead, which leaves nothing to convert under a mask.
+// gatherDots converts each few rows in the first tile that needs them. A ragged end goes ahead as
+// a whole vector, which leaves nothing to convert under a mask.
 func (v isa) gatherDots(e element) {
 	scale, shift := v.splat(arg("s.Scale")), v.splat(arg("s.Shift"))
-	v.dotsOf(length("s.Rows"), arg("s.Cols"), func(i, dst gp) func(k gp) vec {
-		src, soon := spill(e.row("s.Rows", i)), spill(e.row("s.Soon", i))
+	soon := AllocLocal(8 * dotCols)
+	v.dotsOf(length("s.Rows"), arg("s.Cols"), func(j int, i, dst gp) func(k gp) vec {
+		src, later := spill(e.row("s.Rows", i)), e.row("s.Soon", i)
+		MOVQ(later, soon.Offset(8*j))
+		PREFETCHT1(Mem{Base: later})
+		PREFETCHT1(e.at(later, get(arg("s.Cols"))).Offset(-1))
 		convert := func(k gp) vec {
 			x := v.fma(e.many(e.at(get(src), k)), scale, shift)
 			v.store(x, at(dst, k), nil)
 			return x
 		}
-		convert(minus(arg("s.Cols"), I8(v.lanes)))
-		PREFETCHT1(e.at(get(soon), get(arg("s.Cols"))).Offset(-1))
+		TESTQ(I32(v.lanes-1), arg("s.Cols"))
+		unless(JZ, func() { convert(minus(arg("s.Cols"), I8(v.lanes))) })
 		return func(k gp) vec {
-			PREFETCHT1(e.at(get(soon), k))
+			if e.size == float {
+				PREFETCHT1(e.at(get(soon.Offset(8*j)), k))
+			} else if j == 0 { // a line of bytes lasts for several vectors, so the rows take turns
+				turn := get(k)
+				SHRQ(U8(bits.TrailingZeros(uint(v.lanes))), turn)
+				ANDQ(I8(dotCols-1), turn)
+				PREFETCHT1(e.at(get(soon.Idx(turn, 8)), k))
+			}
 			return convert(k)
 		}
 	})

@@ -157,8 +157,14 @@ func (v isa) put(s site, sums [][]vec) {
 	unless(JE, func() {
 		eachSum("t.Base", func(sum vec, place Mem, m mask) { VADDPS(v.operand(place, m), sum, sum) })
 	})
-	floor := v.splat(arg("t.Floor"))
-	eachSum("t.Out", func(sum vec, place Mem, m mask) { v.store(v.atLeast(sum, floor), place, m) })
+	CMPL(arg("t.Floor"), I8(0))
+	unless(JNE, func() {
+		floor := v.zero()
+		for _, sum := range slices.Concat(sums...) {
+			VMAXPS(sum, floor, sum)
+		}
+	})
+	eachSum("t.Out", func(sum vec, place Mem, m mask) { v.store(sum, place, m) })
 }
 
 // tableWalk returns a function that runs body for each column k of the Table a, with the address of
