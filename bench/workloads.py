@@ -48,7 +48,7 @@ TUNED = {
     "mlp-fashion": replace(_mlp, data="fashion", cpu_target=1.5, gpu_target=3),
     "cnn": replace(_cnn, cpu_target=2, gpu_target=2),
     "probe": Workload(50, data="made-up", shape=(1024,), classes=1000, batch=1024, cpu_target=1.1),
-    "sweep": Workload(500, rates=_sweep_rates, cpu_target=3, gpu_target=5),
+    "sweep": Workload(2000, rates=_sweep_rates, cpu_target=3, gpu_target=5),
 }
 
 UNTUNED = {
