@@ -3,6 +3,7 @@ package train
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/data"
@@ -23,6 +24,7 @@ type job struct {
 type resident struct {
 	*data.Dataset
 	rows, labels *graph.Node
+	centre       func() *data.Centre // measured once, however many models ask
 }
 
 // newJob finds room for the data sets, some of which may be nil, and for workBytes more. Unless the
@@ -46,7 +48,7 @@ func newJob(options Options, usual string, workBytes int64, sets ...*data.Datase
 		if d.Pixels != nil {
 			rows = graph.Data(d.Pixels, shape...)
 		}
-		j.resident[d], dataBytes = resident{d, rows, graph.Labels(d.Labels)}, dataBytes+d.Size()
+		j.resident[d], dataBytes = resident{d, rows, graph.Labels(d.Labels), sync.OnceValue(d.Centre)}, dataBytes+d.Size()
 	}
 	placed, err := place(dev, dataBytes, workBytes)
 	j.info = placed.Info()

@@ -104,11 +104,18 @@ func Sweep(ctx context.Context, splits data.Splits, base Recipe, axes []Axis, op
 func withAxes(settings []model.Setting, axes []Axis) []model.Setting {
 	for _, axis := range axes {
 		settings = slices.DeleteFunc(settings, func(s model.Setting) bool { return s.Name == axis.Setting })
-		settings = append(settings, model.Setting{
-			Name: axis.Setting, Value: strings.ReplaceAll(strings.Trim(fmt.Sprint(axis.Values), "[]"), " ", ","),
-		})
+		var values []string
+		for _, value := range axis.Values {
+			values = append(values, numbers[numberNamed(axis.Setting)].Format(value))
+		}
+		settings = append(settings, model.Setting{Name: axis.Setting, Value: strings.Join(values, ",")})
 	}
 	return settings
+}
+
+// numberNamed is a setting's place among the numbers, or −1.
+func numberNamed(name string) int {
+	return slices.IndexFunc(numbers, func(n Number) bool { return n.Name == name })
 }
 
 type sweep struct {
@@ -127,7 +134,7 @@ type sweep struct {
 func (s *sweep) expand(base Recipe, axes []Axis) error {
 	s.recipes, s.trials = []Recipe{base}, []model.Trial{{}}
 	for a, axis := range axes {
-		n := slices.IndexFunc(numbers, func(n Number) bool { return n.Name == axis.Setting })
+		n := numberNamed(axis.Setting)
 		if n < 0 || len(axis.Values) == 0 || slices.ContainsFunc(axes[:a], func(b Axis) bool { return b.Setting == axis.Setting }) {
 			return settingErrorf("cannot sweep %q: an axis is a numeric setting, named once, with at least one value", axis.Setting)
 		}

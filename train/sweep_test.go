@@ -2,12 +2,14 @@ package train_test
 
 import (
 	"context"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kiln/kiln/train"
+	"github.com/kiln/kiln/train/model"
 )
 
 func TestEachModelOfASweepMatchesItselfTrainedAlone(t *testing.T) {
@@ -57,6 +59,28 @@ func TestEachModelOfASweepMatchesItselfTrainedAlone(t *testing.T) {
 	}
 }
 
+func TestSixtyFourRatesOnAllOfMNISTMatchThemselvesAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
+	splits, rates := digits(t), make([]float64, 64)
+	for i := range rates {
+		rates[i] = 0.01 * math.Pow(100, float64(i)/63)
+	}
+	base, options := train.Recipe{Steps: 1100}, train.Options{Device: open(t, "cpu", 0), EvalEvery: train.FinalOnly}
+	swept, err := train.Sweep(t.Context(), splits, base, []train.Axis{{Setting: "lr", Values: rates}}, options)
+	require.NoError(t, err)
+	require.Len(t, swept.Trials, len(rates))
+	for rank, trial := range swept.Trials {
+		base.Rate = trial.Rate
+		alone := fit(t, splits, base, options)
+		assert.InEpsilon(t, alone.Validation.Loss, trial.Loss, 1e-5, trial)
+		if rank == 0 {
+			assert.InDeltaSlice(t, alone.Model.Weights["fc1.weight"].Data(), swept.Best.Model.Weights["fc1.weight"].Data(), 1e-5)
+		}
+	}
+}
+
 func TestASweepOutlivesAModelThatDiverges(t *testing.T) {
 	splits, options := fewDigits(t), train.Options{Device: openBackEnd(t), EvalEvery: train.FinalOnly}
 	swept, err := train.Sweep(t.Context(), splits, train.Recipe{Steps: 8}, []train.Axis{{Setting: "lr", Values: []float64{1e38, 0.5, 3e38}}}, options)
@@ -78,6 +102,9 @@ func TestASweepCutShortKeepsWhatHadFinished(t *testing.T) {
 			cancel()
 		}
 	}}
+	options.Start = func(o train.Outline) {
+		assert.Contains(t, o.History.Settings, model.Setting{Name: "steps", Value: "10,1000000000"})
+	}
 	swept, err := train.Sweep(ctx, fewDigits(t), train.Recipe{}, []train.Axis{{Setting: "steps", Values: []float64{10, 1e9}}}, options)
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Len(t, swept.Trials, 1)

@@ -63,7 +63,7 @@ func (j *job) newTrainer(splits data.Splits, recipes []Recipe, options Options) 
 		return nil, err
 	}
 	if *t.recipe.Centre && m.Encoding.Centre == nil {
-		m.Encoding.Centre = splits.Train.Centre()
+		m.Encoding.Centre = j.resident[splits.Train].centre()
 	}
 	m.Dataset = splits.Name
 	t.blueprint = *m
