@@ -69,6 +69,7 @@ FILES: dict[str, Callable[[Path, int], object]] = {
     "digits.npz": lambda path, rows: np.savez(path, *digits(rows)),
     "zipped-digits.npz": lambda path, rows: np.savez_compressed(path, *digits(rows)),
     "embeddings.npz": lambda path, rows: data.save_made_up(path, (256,), 40, rows),
+    "narrow.npz": lambda path, rows: data.save_made_up(path, (16,), 40, rows),
     "zipped-embeddings.npz": lambda path, rows: np.savez_compressed(path, *data.made_up((64,), 40, rows)),
     "mixed.parquet": lambda path, rows: mixed(rows).to_parquet(path),
     "digits.parquet": lambda path, rows: digit_table(rows).to_parquet(path),

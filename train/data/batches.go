@@ -4,7 +4,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/device/cpu/vector"
-	"github.com/kiln/kiln/device/random"
 	"github.com/kiln/kiln/train/internal/parallel"
 )
 
@@ -21,7 +20,7 @@ func (d *Dataset) Batches(seed uint64) *Batches { return &Batches{data: d, seed:
 // Next gives the next rows, as [Dataset.Tensors] does. An epoch's tail is filled from the next.
 func (b *Batches) Next(size int) (inputs, oneHot *tensor.Dense) {
 	rows := make([]int32, size)
-	random.Rows(rows, b.position, b.data.Len(), b.seed)
+	vector.Rows(rows, b.position, b.data.Len(), b.seed)
 	b.position += int64(size)
 	return b.data.tensors(rows)
 }

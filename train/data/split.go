@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/device/pages"
-	"github.com/kiln/kiln/device/random"
 	"github.com/kiln/kiln/train/internal/memory"
 )
 
@@ -131,7 +131,7 @@ func (d *Dataset) splitPlaces(counts []int, held int) []int32 {
 	for class, n := range counts {
 		next[class], ranks = len(ranks), ranks[:len(ranks)+n]
 		inPieces(n, 16, func(_, from, to int) {
-			random.Rows(ranks[next[class]:][from:to], int64(class)*int64(n)+int64(from), n, 0)
+			vector.Rows(ranks[next[class]:][from:to], int64(class)*int64(n)+int64(from), n, 0)
 		})
 	}
 	places, quotas := make([]int32, d.Len()), share(held, counts)

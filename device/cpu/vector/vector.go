@@ -7,6 +7,7 @@ import (
 	"cmp"
 
 	"github.com/kiln/kiln/device/cpu/internal/simd"
+	"github.com/kiln/kiln/device/random"
 )
 
 var kernels = func() *simd.Set {
@@ -16,6 +17,11 @@ var kernels = func() *simd.Set {
 
 // Finite reports whether no value is NaN or infinite.
 func Finite(x []float32) bool { return kernels.Finite(x) }
+
+// Rows is [random.Rows].
+func Rows(dst []int32, from int64, n int, seed uint64) {
+	random.RowsBy(kernels.Shuffle, dst, from, n, seed)
+}
 
 var onlyRow = []int32{0}
 
