@@ -27,7 +27,7 @@ test-cpu:
 	$(GO) test $(TEST_FLAGS) ./...
 
 test-race:
-	$(GO) test -race -short $(TEST_FLAGS) ./device/cpu/... ./train ./train/graph
+	$(GO) test -race -short $(TEST_FLAGS) ./device/cpu/... ./train ./train/graph ./train/data ./train/read
 
 lint: vet-cuda lint-cuda
 	$(GO) vet ./...

@@ -99,6 +99,9 @@ func (s sketch) file(random *rand.Rand, digit []byte) string {
 }
 
 func TestAConvNetReadsDigitsAsPeopleBringThem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("training is slow under the race detector")
+	}
 	fitted, err := train.Fit(t.Context(), data.Splits{Train: digits().Train}, train.Recipe{
 		Layers: model.Layers{model.ValidConv(16, 5), model.Pool(2), model.ReLU(), model.ValidConv(16, 3), model.Pool(2), model.ReLU(), model.Dense(64), model.ReLU()},
 		Steps:  800, Batch: 64, Optimizer: train.Adam, Rate: 0.01, Schedule: train.OneCycle,
