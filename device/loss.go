@@ -12,7 +12,7 @@ type Softmax struct {
 // same rows.
 //
 // With one output, which takes Sigmoid, there are two classes and the logit is that of class 1.
-// A negative label is a class that the model lacks: its loss, gradient and hit are all 0.
+// Labels are whole numbers. A negative one is a class that the model lacks: its loss, gradient and hit are all 0.
 type Scores struct {
 	Logits                Value // [Rows, Models, Outputs]
 	Labels                Value // [Rows]
@@ -25,7 +25,7 @@ type Objective struct {
 	Scores
 	Sigmoid   bool
 	Smoothing float32 // the share of each target that is spread evenly over the classes
-	Weights   Value   // one for each class, or None for all ones
+	Weights   Value   // one for each class, none negative; or None for all ones
 }
 
 // Targets gives t for the label's own class and for each other class. A lone output takes on

@@ -186,7 +186,14 @@ func (c *compiler) crossEntropyGrad(op device.CrossEntropyGrad) {
 	sc := c.scorer(&s, op.Objective, c.values.Floats(op.Labels))
 	out, logits := c.values.Floats(op.Out), c.values.Floats(op.Logits)
 	sc.grads = c.values.Floats(op.Grad)
-	c.add(s.over(op.Rows*op.Models, cacheLine, func(from, to int, s scratch) { sc.score(out, logits, from, to, s) }))
+	c.add(s.over(op.Rows*op.Models, cacheLine, func(from, to int, s scratch) {
+		sc.score(out, logits, from, to, s)
+		for i := from; i < to; i++ {
+			if sc.labels[i/op.Models] < 0 { // its weight of 0 does not clear a NaN
+				clear(out[i*op.Outputs:][:op.Outputs])
+			}
+		}
+	}))
 }
 
 func (c *compiler) accuracy(op device.Accuracy) {

@@ -3,6 +3,7 @@ package graph
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kiln/kiln/device"
 )
@@ -66,7 +67,7 @@ type Objective struct {
 	Sigmoid bool
 	// Smoothing is the share of each target that is spread evenly over the classes.
 	Smoothing float32
-	// ClassWeights, if not nil, scales each row's loss by the weight of its class.
+	// ClassWeights, if not nil, scales each row's loss by the weight of its class, which is at least 0.
 	ClassWeights []float32
 }
 
@@ -87,11 +88,14 @@ func (o Objective) Loss(logits, labels *Node) *Node {
 	return apply(operation{
 		name: "cross-entropy",
 		infer: func(in []Shape) (Shape, error) {
+			bad := slices.IndexFunc(o.ClassWeights, func(w float32) bool { return !(w >= 0) })
 			switch outputs := in[0].last(); {
 			case outputs == 1 && !o.Sigmoid:
 				return nil, errors.New("a softmax needs at least two outputs")
 			case o.ClassWeights != nil && !fits(in[2][0], max(outputs, 2)):
 				return nil, errors.New("each class needs one weight")
+			case bad >= 0:
+				return nil, fmt.Errorf("a class's weight is %v, and must be at least 0", o.ClassWeights[bad])
 			case !(o.Smoothing >= 0 && o.Smoothing < 1):
 				return nil, fmt.Errorf("the smoothing %v is not at least 0 and below 1", o.Smoothing)
 			}
@@ -135,12 +139,14 @@ func (l *lowering) scores(logits, labels *Node) device.Scores {
 	}
 }
 
-// labels lowers class numbers. Kernels index by them, so unless they are known to be in range, any
-// beyond the last class is first made negative.
+// labels lowers class numbers. Kernels index by them, so unless they are all known to be classes, any
+// that is not one is first made −1.
 func (l *lowering) labels(labels *Node, classes int) device.Value {
 	if labels.classes > 0 && labels.classes <= classes {
 		return l.value(labels)
 	}
-	known := Greater(Scalar(float32(classes)), labels)
+	noFractions := Scalar(1 << 23) // a float32 this large has no bits for them
+	whole := Sub(Add(ReLU(labels), noFractions), noFractions)
+	known := Mul(Equal(whole, labels), Greater(Scalar(float32(classes)), labels))
 	return l.value(Sub(binary(device.ReLUGrad, Add(labels, Scalar(1)), known, nil), Scalar(1)))
 }

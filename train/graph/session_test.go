@@ -35,11 +35,29 @@ func TestValues(t *testing.T) {
 		"squared error":  {SquaredError(m, Abs(m)), []int{2}, []float32{0, 16}},
 		"tiny softplus":  {Softplus(Vector(-20, 100)), []int{2}, []float32{float32(math.Exp(-20)), 100}},
 		"correct":        {Correct(m, Vector(1, 0)), []int{2}, []float32{1, 0}},
-		"no such class":  {Objective{ClassWeights: []float32{1, 1, 1}}.Loss(m, Vector(3, float32(math.Inf(1)))), []int{2}, []float32{0, 0}},
 	} {
 		got := run(t, NewSession(reference.New()), nil, c.node)[0]
 		assert.Equal(t, c.want, got.Data(), name)
 		assert.Equal(t, c.shape, append([]int(nil), got.Shape()...), name)
+	}
+}
+
+func TestALabelThatIsNoClassCountsForNothing(t *testing.T) {
+	dev, err := cpu.New(cpu.Options{})
+	require.NoError(t, err)
+	defer dev.Close()
+	inf, nan := float32(math.Inf(1)), float32(math.NaN())
+	labels := Vector(-1, -0.5, 0.25, 1.5, 2.75, 3, 1e9, inf, -inf, nan)
+	for _, dev := range []device.Device{reference.New(), dev} {
+		for _, o := range []Objective{{}, {Sigmoid: true, ClassWeights: []float32{1, 2, 3}}} {
+			for _, row := range [][]float32{{1, 2, 0.5}, {-inf, -inf, nan}} {
+				logits := Reshape(Vector(slices.Repeat(row, 10)...), 10, 3)
+				losses := o.Loss(logits, labels)
+				for _, got := range run(t, NewSession(dev), nil, losses, Correct(logits, labels), Gradients(Sum(losses), logits)[0]) {
+					assert.Equal(t, make([]float32, got.Size()), valuesOf(got), "%v on %s, %+v", row, dev.Info().ID, o)
+				}
+			}
+		}
 	}
 }
 
@@ -160,6 +178,7 @@ func TestMistakesAreErrors(t *testing.T) {
 		"relu-grad cannot be differentiated":                       Gradients(Sum(Gradients(Sum(ReLU(w)), w)[0]), w)[0],
 		"dropout needs a Counter as input 2":                       Dropout(x, 0.5, w, 1),
 		"the rate 1 is not":                                        Dropout(x, 1, Counter(), 1),
+		"a class's weight is -1":                                   Objective{ClassWeights: []float32{1, -1}}.Loss(w, Sum(w, 1)),
 		"was given an action":                                      Sum(Assign(w, w)),
 		"cannot fetch a Counter":                                   Counter(),
 		"more than 2147483647 elements":                            Zeros("huge", 1<<20, 1<<20, 1<<30),
