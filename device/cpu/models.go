@@ -17,14 +17,17 @@ func (c *compiler) sideBySide(net *chain.Net) bool {
 	return density < sparseForward
 }
 
-// leastGroup is the fewest columns of weights that pay for listing the batch.
-const leastGroup = 64
+const (
+	leastGroup = 64      // the fewest columns of weights that pay for listing the batch
+	mostListed = 2 << 20 // values in all the groups' lists of the batch, which take about ten bytes for each
+)
 
 // trainSideBySide gives each thread a group of the models, which it takes through the whole step in
 // memory of its own. The cores exchange nothing. How the models are grouped changes no sum's order.
 func (c *compiler) trainSideBySide(net *chain.Net) {
 	models, step := net.Training.Objective.Models, c.values.Counter(net.Training.Step)
-	groups := make([]stage, min(c.threads, models, net.Layers[0].Outputs/leastGroup))
+	l := net.Layers[0]
+	groups := make([]stage, min(c.threads, models, l.Outputs/leastGroup, mostListed/(net.Batch*l.Inputs)))
 	var all stage
 	for i := range groups {
 		from, to := piece{i, len(groups)}.of(models, 1)
