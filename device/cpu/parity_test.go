@@ -2,7 +2,9 @@ package cpu_test
 
 import (
 	"crypto/sha256"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -142,6 +144,37 @@ func (n net) digest(t *testing.T, dev device.Device, fuse bool) []byte {
 		}
 	}
 	return hash.Sum(nil)
+}
+
+func TestAModelThatDivergesChangesNoBitOfItsNeighbours(t *testing.T) {
+	eachSet(t, func(t *testing.T, set string) {
+		t.Helper()
+		dev := open(t, set, 3)
+		for _, models := range []int{5, 39} { // as one product, and dealt out
+			const classes, wild = 7, 2
+			n := net{input: []int{60}, classes: classes, models: models, batch: 21, zeros: 0.8, rule: device.Adam, decay: 0.01}
+			sound := func(poison float32) (kept []float32) {
+				program, err := n.compile(dev, 1)
+				require.NoError(t, err)
+				ops := program.Plan().Ops
+				update := ops[slices.IndexFunc(ops, func(op device.Op) bool {
+					update, ok := op.(device.Update)
+					return ok && update.Len > models*classes
+				})].(device.Update)
+				buffer, weights := program.Plan().At(update.Weights).Buffer, make([]float32, update.Len)
+				require.NoError(t, dev.Read(device.Bytes(weights), buffer))
+				weights[wild*classes] = poison
+				require.NoError(t, dev.Write(buffer, device.Bytes(weights)))
+				require.NoError(t, program.Run(3))
+				require.NoError(t, dev.Read(device.Bytes(weights), buffer))
+				for row := range slices.Chunk(weights, models*classes) {
+					kept = append(kept, slices.Delete(row, wild*classes, (wild+1)*classes)...)
+				}
+				return kept
+			}
+			assert.Equal(t, sound(0), sound(float32(math.Inf(1))), "%d models", models)
+		}
+	})
 }
 
 func TestBitsDoNotDependOnTheThreads(t *testing.T) {

@@ -15,7 +15,8 @@ import (
 // afterwards, which shows stray writes as well as wrong results.
 type trial struct {
 	*rand.Rand
-	drawn [][]float32
+	drawn  [][]float32
+	memory func(size int) []byte // if not nil, each operand is at the very end of what this gives
 }
 
 // size favours small numbers, and has every remainder.
@@ -24,6 +25,9 @@ func (r *trial) size(most int) int { return 1 + r.IntN(1+r.IntN(most)) }
 func (r *trial) floats(n int) []float32 {
 	const margin = 16
 	all := make([]float32, margin+n+margin)
+	if r.memory != nil {
+		all = device.View[float32](r.memory(4 * (margin + n)))
+	}
 	for i := range all {
 		all[i] = float32(r.NormFloat64())
 	}
@@ -50,11 +54,17 @@ func (r *trial) positive(n int) []float32 {
 
 func (r *trial) ints(n, below int) []int32 {
 	list := make([]int32, n)
+	if r.memory != nil {
+		list = device.View[int32](r.memory(4 * n))
+	}
 	for i := range list {
 		list[i] = r.Int32N(int32(below))
 	}
 	return list
 }
+
+// lastBytes is as many bytes as there are floats, from their end.
+func lastBytes(x []float32) []byte { return device.Bytes(x)[3*len(x):] }
 
 func (r *trial) matrix(rows, cols int) Matrix {
 	stride := cols + r.IntN(3)
@@ -127,14 +137,14 @@ var trials = map[string]func(k *Set, r *trial){
 		data := r.matrix(7, cols)
 		s := Selection{r.ints(rows, 7), r.ints(rows, 7), data.Stride, cols, 0.3, -2}
 		k.GatherFloats(r.matrix(rows, cols), data.Data, s)
-		k.GatherBytes(r.matrix(rows, cols), device.Bytes(data.Data), s)
+		k.GatherBytes(r.matrix(rows, cols), lastBytes(data.Data), s)
 	},
 	"gather with dots": func(k *Set, r *trial) {
 		rows, cols, depth := r.size(14), r.size(14), 15+r.size(60)
 		data := r.matrix(7, depth)
 		s := Selection{r.ints(cols, 7), r.ints(cols, 7), data.Stride, depth, 0.004, -0.5}
 		k.GatherDotsFloats(r.matrix(rows, cols), r.matrix(rows, depth), r.matrix(cols, depth), rows, data.Data, s)
-		k.GatherDotsBytes(r.matrix(rows, cols), r.matrix(rows, depth), r.matrix(cols, depth), rows, device.Bytes(data.Data), s)
+		k.GatherDotsBytes(r.matrix(rows, cols), r.matrix(rows, depth), r.matrix(cols, depth), rows, lastBytes(data.Data), s)
 	},
 	"copy and transpose": func(k *Set, r *trial) {
 		rows, cols := r.size(50), r.size(50)
@@ -161,6 +171,7 @@ var trials = map[string]func(k *Set, r *trial){
 		}
 		k.Affine(r.floats(n), r.floats(n), 0.3, -2)
 		k.AddScaled(r.floats(n), r.floats(n), 0.3)
+		k.Finite(r.floats(n))
 		k.Dropout(r.floats(n), r.floats(n), Drop{r.Uint64(), r.Uint32(), r.Uint32(), 1.5})
 	},
 	"softmax": func(k *Set, r *trial) {
