@@ -31,7 +31,7 @@
 //   - A first layer skips zeros if the data set, sampled at load, is mostly zeros.
 //   - A linear model with few classes keeps its weights transposed, and converts its batch as it multiplies.
 //   - Linear models side by side are one wide product. Many, on data that is mostly zeros, are dealt out
-//     to the threads, which then exchange nothing.
+//     to the threads, which then exchange nothing: see sweep.go.
 //
 // With or without fusion, 3×3 and 5×5 convolutions with enough channels use Winograd's method.
 //

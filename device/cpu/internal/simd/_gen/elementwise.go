@@ -46,12 +46,7 @@ func (v isa) finite() {
 		values := v.load(at(x, i), m)
 		VORPS(v.sub(values, values), all, all)
 	})
-	nans := GP32()
-	if m := v.compare(all, unordered, all); v == avx512 {
-		KMOVW(m, nans)
-	} else {
-		VMOVMSKPS(m, nans)
-	}
+	nans := v.lanesOf(v.compare(all, unordered, all)).As32()
 	TESTL(nans, nans)
 	SETEQ(address(ReturnIndex(0)))
 }

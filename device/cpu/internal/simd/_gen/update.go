@@ -45,6 +45,7 @@ func (v isa) invariant(load func() vec) func() vec {
 	}
 }
 
+// phasesBegun counts the phases emitted so far, which tells an invariant when its register has been given up.
 var phasesBegun int
 
 func (v isa) step(name string) func() vec {
@@ -100,7 +101,10 @@ func (v isa) updates() {
 // update emits a rule. It takes several vectors abreast through each phase, since a processor cannot
 // look far enough ahead to overlap such long chains by itself.
 func (v isa) update(phases ...phase) {
-	abreast := min(len(phases), 2) * min(len(phases), 2)
+	abreast := 1
+	if len(phases) > 1 {
+		abreast = 4 // no more than SameLen weights
+	}
 	slices := map[string]gp{}
 	for _, name := range []string{"grad", "s.Weights", "s.First", "s.Second", "s.Rate", "s.Decay"} {
 		slices[name] = get(base(name))
