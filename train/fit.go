@@ -74,6 +74,7 @@ func (e DivergedError) Error() string {
 // Fit trains a model. For one program, device and set of arguments, it always gives the same bits.
 //
 // If the context ends first, Fit saves a checkpoint if asked for one, and returns the context's cause.
+// An error that comes after a model is finished, as in a refit, is returned along with that model's result.
 func Fit(ctx context.Context, splits data.Splits, recipe Recipe, options Options) (*Result, error) {
 	recipe.Refit = recipe.Refit && recipe.Init == nil
 	recipe, err := recipe.Resolve(splits)

@@ -2,12 +2,13 @@ package train
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/train/data"
 )
 
-// A refit is for sets so small that a tenth of the rows is missed, and a second run takes a moment.
+// A refit is for sets so small that a tenth of the rows is missed, and a second run costs little.
 const (
 	refitRows  = 5000
 	refitBytes = 32 << 20
@@ -20,7 +21,7 @@ func (r Recipe) refits(splits data.Splits) bool {
 }
 
 // refit replaces a result's model and test figures by those of a run on the validation rows too, if its
-// recipe asks for that. It is past interrupting, since it has no checkpoint.
+// recipe asks for that. If that run fails or is interrupted, the result stays as it is.
 func (result *Result) refit(ctx context.Context, splits data.Splits, options Options) error {
 	recipe := result.Recipe
 	if !recipe.Refit {
@@ -33,10 +34,11 @@ func (result *Result) refit(ctx context.Context, splits data.Splits, options Opt
 
 	recipe.Init = nil // which in a resumed run is the checkpoint
 	options = Options{Device: options.Device, Unfused: options.Unfused, EvalEvery: FinalOnly}
-	second, err := Fit(context.WithoutCancel(ctx), splits, recipe, options)
-	if err == nil {
-		result.Model, result.Test = second.Model, second.Test
-		result.History.RefitRows, result.History.Seconds = all.Len(), result.History.Seconds+second.History.Seconds
+	second, err := Fit(ctx, splits, recipe, options)
+	if err != nil {
+		return fmt.Errorf("keeping the first model, since training again with the validation rows did not finish: %w", err)
 	}
-	return err
+	result.Model, result.Test = second.Model, second.Test
+	result.History.RefitRows, result.History.Seconds = all.Len(), result.History.Seconds+second.History.Seconds
+	return nil
 }

@@ -43,3 +43,21 @@ func TestARefitLearnsFromAllRowsAndValidatesWithout(t *testing.T) {
 	splits.DefaultValidation = false
 	assert.False(t, resolve(t, splits, recipe).Refit, "rows that were asked for stay out of training")
 }
+
+func TestAnInterruptedRefitLeavesTheFirstModel(t *testing.T) {
+	splits, options := clusters(t, 100, 4, 2, 1, 1, 1), train.Options{Device: open(t, "cpu", 1)}
+	splits.DefaultValidation = true
+	first := fit(t, splits, train.Recipe{Steps: 200}, options)
+
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	options.Progress = func(p train.Progress) {
+		if p.Step == p.Steps {
+			stop()
+		}
+	}
+	result, err := train.Fit(ctx, splits, train.Recipe{Steps: 200, Refit: true}, options)
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Equal(t, first.Model.Weights, result.Model.Weights)
+	assert.Zero(t, result.History.RefitRows)
+}
