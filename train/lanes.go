@@ -12,6 +12,9 @@ import (
 	"github.com/kiln/kiln/train/graph"
 )
 
+// laneFloats bounds the activations of the lanes that one call keeps busy. The device shares its other cores among them.
+const laneFloats = 32 << 20
+
 // lane is a compiled program with room for its rows, used by one call at a time.
 type lane struct {
 	program             *graph.Program
@@ -29,7 +32,7 @@ func (p *Predictor) predict(probabilities, rows []float32, encoded bool) error {
 		return fmt.Errorf("%d rows have %d probabilities, and there is room for %d", count, count*classes, len(probabilities))
 	}
 	count, largest := len(rows)/width, p.sizes[len(p.sizes)-1]
-	workers := min(cmp.Or(p.job.info.Threads, 2), count/largest)
+	workers := min(p.workers, count/largest)
 	if workers < 2 {
 		return p.predictSpan(probabilities, rows, encoded, 0, count)
 	}

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"slices"
@@ -26,6 +27,7 @@ type Predictor struct {
 
 	input, output *graph.Node
 	sizes         []int // the batch sizes that it compiles for, rising
+	workers       int   // the most lanes that one call keeps busy
 
 	inUse sync.RWMutex // held for reading with each lane, so that Close waits
 	lock  sync.Mutex
@@ -81,6 +83,7 @@ func NewPredictor(m *model.Model, options Options) (*Predictor, error) {
 	for size, most := 1, chunkRows(n, j.info.OnHost()); size <= most; size *= 2 {
 		p.sizes = append(p.sizes, size)
 	}
+	p.workers = min(cmp.Or(j.info.Threads, 2), max(2, laneFloats/(p.sizes[len(p.sizes)-1]*rowFloats(stages, 1))))
 	return p, nil
 }
 

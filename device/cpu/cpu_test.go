@@ -76,18 +76,22 @@ func TestRunAllocatesNothing(t *testing.T) {
 	}
 }
 
-func TestManyCoresAddLittleToASweepsMemory(t *testing.T) {
-	sweep := net{input: []int{784}, classes: 10, models: 204, batch: 330, zeros: 0.8}
-	allocated := func(threads int) float64 {
-		var before, after runtime.MemStats
-		dev := open(t, "", threads)
-		runtime.ReadMemStats(&before)
-		_, err := sweep.compile(dev, 1)
-		require.NoError(t, err)
-		runtime.ReadMemStats(&after)
-		return float64(after.TotalAlloc - before.TotalAlloc)
+func TestManyCoresAddLittleMemory(t *testing.T) {
+	for _, n := range []net{
+		{input: []int{784}, classes: 10, models: 204, batch: 330, zeros: 0.8},
+		{input: digits, layers: cnn, classes: 10, batch: 128, rule: device.Adam},
+	} {
+		allocated := func(threads int) float64 {
+			var before, after runtime.MemStats
+			dev := open(t, "", threads)
+			runtime.ReadMemStats(&before)
+			_, err := n.compile(dev, 1)
+			require.NoError(t, err)
+			runtime.ReadMemStats(&after)
+			return float64(after.TotalAlloc - before.TotalAlloc)
+		}
+		assert.Less(t, allocated(64)-allocated(1), 30e6, "%v", n)
 	}
-	assert.Less(t, allocated(64)-allocated(1), 25e6)
 }
 
 func TestProgramsRunSideBySide(t *testing.T) {

@@ -22,6 +22,7 @@ type job struct {
 	name            string
 	run             team.Task
 	pieces, threads int
+	scratch         int // floats for each thread
 }
 
 // compiler turns operations into stages. Its methods take slices or matrices rather than a plan's
@@ -55,6 +56,7 @@ func (p *processor) Load(plan *device.Plan) (device.Program, error) {
 			prog.seam = &seam
 		}
 	}
+	prog.makeSpaces()
 	return prog, nil
 }
 
@@ -65,12 +67,26 @@ func (c *compiler) chores(all []func()) job {
 func (p *program) bind(s stage) job {
 	spaces := p.spaces
 	threads, pieces := s.cut(len(spaces))
-	for i := range threads {
-		if len(spaces[i]) < s.scratch {
-			spaces[i] = secluded(s.scratch)
+	return job{s.name, func(i, thread int) { s.run(piece{i, pieces}, spaces[thread]) }, pieces, threads, s.scratch}
+}
+
+// makeSpaces gives each thread the most scratch that any of its jobs needs.
+func (p *program) makeSpaces() {
+	jobs := p.jobs
+	if p.seam != nil {
+		jobs = append([]job{*p.seam}, jobs...)
+	}
+	for thread := range p.spaces {
+		need := 0
+		for _, j := range jobs {
+			if thread < j.threads {
+				need = max(need, j.scratch)
+			}
+		}
+		if need > 0 {
+			p.spaces[thread] = secluded(need)
 		}
 	}
-	return job{s.name, func(i, thread int) { s.run(piece{i, pieces}, spaces[thread]) }, pieces, threads}
 }
 
 func (p *program) Run(steps int) error {

@@ -107,9 +107,16 @@ const (
 	worthWaking   = 200_000 // for a Run, which may find the helpers asleep
 )
 
+// Past fewThreads, a stage has only as many as keep their scratch within mostScratch floats, so that a
+// machine's cores do not set a run's memory.
+const (
+	fewThreads  = 8
+	mostScratch = 4 << 20
+)
+
 // cut chooses the numbers of threads and pieces.
 func (s stage) cut(limit int) (threads, pieces int) {
-	threads = max(1, min(limit, s.most, s.cost/worthSharing))
+	threads = max(1, min(limit, s.most, s.cost/worthSharing, max(fewThreads, mostScratch/(s.scratch+1))))
 	return threads, threads * max(1, min(8, cmp.Or(s.ample, s.most)/threads, s.cost/threads/worthStealing))
 }
 
