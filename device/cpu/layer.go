@@ -66,7 +66,7 @@ func (l *layer) read(x simd.Matrix) {
 func (l *layer) worthSlicing() bool {
 	weights := l.Inputs >= 3*l.batch && l.Inputs*l.Outputs > farCache/2
 	batch := l.grad.Data != nil && l.Inputs >= 6*l.Outputs && l.Inputs*l.batch > farCache/2
-	return l.Conv == nil && l.Inputs >= 256 && (weights || batch)
+	return l.Conv == nil && l.Inputs >= 128 && (weights || batch)
 }
 
 // activate does to a block of the sums what the product did not: any activation but ReLU, and dropout.
