@@ -28,6 +28,9 @@ type filterGradient struct {
 
 // filterGrad adds the stages that sum the gradients of the filters, followed by those of the bias.
 func (c *compiler) filterGrad(v convolution, g convGrad) partials {
+	if v.worthListing() {
+		return c.sparseFilterGrad(v, g)
+	}
 	if v.pool > 2 {
 		g.grad, v.pool = c.unpool(v.pooling(), g.grad, g.choices), 1
 	}

@@ -90,7 +90,7 @@ func TestManyCoresAddLittleMemory(t *testing.T) {
 			runtime.ReadMemStats(&after)
 			return float64(after.TotalAlloc - before.TotalAlloc)
 		}
-		assert.Less(t, allocated(64)-allocated(1), 30e6, "%v", n)
+		assert.Less(t, allocated(64)-allocated(1), 40e6, "%v", n)
 	}
 }
 

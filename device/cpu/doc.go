@@ -15,8 +15,9 @@
 //   - Dense finds the elements of its first operand through tables of offsets. So it multiplies matrices,
 //     transposed or not, and convolves images without copying their patches.
 //   - Sparse takes a first operand without its zeros: the pixels of a mostly blank image, or the gradients
-//     behind max pooling.
-//   - Pooled finds a filter's gradient behind 2×2 pooling with one term for each window.
+//     behind max pooling and ReLU.
+//   - Pooled finds a filter's gradient behind 2×2 pooling with one term for each window, where the
+//     filter is too small for Sparse.
 //   - Dots runs its vectors along the sum, for a result with too few columns to fill them.
 //
 // # Fusion

@@ -82,6 +82,8 @@ var paths = []struct {
 	{"dense-update", net{input: []int{17}, classes: 65, batch: 1100}},
 	{"dense-input-grad", net{input: []int{70}, layers: "dense:70 relu dense:1030", classes: 2, batch: 4}},
 	{"conv-filter-grad-pooled", net{input: []int{13, 17, 1}, layers: "conv:24x5 relu pool:2", classes: 7, batch: 17}},
+	{"conv-filter-grad-sparse", net{input: []int{11, 9, 33}, layers: "conv:37x3 relu pool:2", classes: 5, batch: 9}},
+	{"conv-filter-grad-sparse", net{input: []int{12, 14, 25}, layers: "valid:7x4 pool:3 tanh", classes: 5, batch: 3}},
 	{"conv-input-grad-sparse", net{input: []int{11, 12, 3}, layers: "conv:9x3 tanh valid:35x4 pool:2 relu dropout:20", classes: 4, batch: 5}},
 	{"conv-input-grad-sparse", net{input: []int{4, 5, 1}, layers: "conv:40x1 conv:33x4 pool:2", classes: 4, batch: 2}},
 	{"conv-input-grad", net{input: []int{9, 7, 2}, layers: "conv:17x2 relu conv:70x2 sigmoid", classes: 4, batch: 3, warp: turn}},
