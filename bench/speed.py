@@ -20,11 +20,11 @@ from bench import data, kiln, layers, race
 from bench.race import ONE_CORE, Figures, Outcome, Runner
 from bench.results import Result, Results
 from bench.table import say, times
-from bench.workloads import TUNED, UNTUNED, Workload
+from bench.workloads import HEADLINES, SHAPES, Workload
 
 GPU_PEERS = ["torch-graph", "torch-compile-graph", "jax"]
 SMALL_STEP = 50e6  # operations, below which waking a thread may cost more than it saves
-USUAL = [*TUNED, "to99", "whole"]
+USUAL = [*HEADLINES, "to99", "whole"]
 
 
 def cpu_peers(workload: Workload) -> list[str]:
@@ -56,7 +56,7 @@ class Bench:
             return self.to99()
         if name == "whole":
             return self.whole()
-        return self.steps(name, (TUNED | UNTUNED)[name])
+        return self.steps(name, (HEADLINES | SHAPES)[name])
 
     def steps(self, name: str, w: Workload) -> Result:
         result = Result(name, "step", w.cpu_target if self.device == "cpu" else w.gpu_target)
@@ -187,8 +187,8 @@ def method(bench: Bench, instructions: str | None) -> str:
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"of: {', '.join([*USUAL, *UNTUNED])}")
-    parser.add_argument("--shapes", action="store_true", help="the shapes that nothing was tuned on")
+    parser.add_argument("workloads", nargs="*", help=f"of: {', '.join([*USUAL, *SHAPES])}")
+    parser.add_argument("--shapes", action="store_true", help="other batches, widths, class counts and images")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--rounds", type=int, default=5, help="of each workload; to99 takes a seed for each")
     parser.add_argument("--instructions", choices=["avx512", "avx2", "go"], default=os.environ.get("KILN_CPU"))
@@ -197,11 +197,11 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--fashion", type=Path, default=data.find_fashion(), help="Fashion-MNIST's gzipped IDX files")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     args = parser.parse_args()
-    if unknown := set(args.workloads) - {*USUAL, *UNTUNED}:
+    if unknown := set(args.workloads) - {*USUAL, *SHAPES}:
         parser.error(f"there is no workload {', '.join(sorted(unknown))}")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    args.workloads = args.workloads or list(UNTUNED if args.shapes else USUAL)
+    args.workloads = args.workloads or list(SHAPES if args.shapes else USUAL)
     return args
 
 

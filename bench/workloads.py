@@ -41,7 +41,7 @@ _mlp = Workload(1100, MLP, optimizer="adam", rates=(1e-3,))
 _cnn = Workload(60, CNN, batch=50, optimizer="adam", rates=(1e-4,))
 _sweep_rates = tuple(round(0.01 * 100 ** (i / 63), 5) for i in range(64))
 
-TUNED = {
+HEADLINES = {
     "softmax": replace(_softmax, cpu_target=4, gpu_target=10),
     "softmax-fashion": replace(_softmax, data="fashion", cpu_target=2.5, gpu_target=10),
     "mlp": replace(_mlp, cpu_target=2, gpu_target=3),
@@ -51,7 +51,7 @@ TUNED = {
     "sweep": Workload(2000, rates=_sweep_rates, cpu_target=3, gpu_target=5),
 }
 
-UNTUNED = {
+SHAPES = {
     "softmax-batch-1": replace(_softmax, steps=50_000, batch=1, rates=(0.01,)),
     "softmax-batch-1000": replace(_softmax, steps=1000, batch=1000),
     "softmax-2-classes": replace(_softmax, data="made-up", shape=(300,), classes=2),
