@@ -189,3 +189,35 @@ func TestHugeCountsInParquetAreNotAllocated(t *testing.T) {
 		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(32<<20), "byte %d: %v", at, err)
 	}
 }
+
+// Arrow gives a column no type in a shard where it has only gaps.
+func TestAColumnWithNoTypeInTheFirstShardIsRead(t *testing.T) {
+	type early struct {
+		X     float64 `parquet:"x"`
+		Label string  `parquet:"label"`
+	}
+	type late struct {
+		Label string    `parquet:"label"`
+		Port  string    `parquet:"port"`
+		Time  time.Time `parquet:"time"`
+		X     float64   `parquet:"x"`
+	}
+	untyped := parquet.Optional(parquet.Leaf(parquet.NullType))
+	schema := parquet.NewSchema("", parquet.Group{"label": parquet.String(), "port": untyped, "time": untyped, "x": parquet.Leaf(parquet.DoubleType)})
+	var first strings.Builder
+	writer := parquet.NewWriter(&first, schema)
+	for _, row := range []early{{1, "a"}, {5, "b"}} {
+		gap := parquet.NullValue()
+		must(writer.WriteRows([]parquet.Row{{parquet.ValueOf(row.Label).Level(0, 0, 0), gap.Level(0, 0, 1), gap.Level(0, 0, 2), parquet.ValueOf(row.X).Level(0, 0, 3)}}))
+	}
+	require.NoError(t, writer.Close())
+	files{
+		"t.csv":       "label,port,x\na,,1\nb,,5\na,Cork,2\nb,Dover,7\nb,Cork,3\n",
+		"d/0.parquet": first.String(),
+		"d/1.parquet": parquetFile([]late{{Label: "a", Port: "Cork", X: 2}, {Label: "b", Port: "Dover", X: 7}, {Label: "b", Port: "Cork", X: 3}}),
+	}.write(t)
+	want, _ := load(t, "t.csv", Options{})
+	got, _ := load(t, "d", Options{})
+	assert.Equal(t, "label category ignored number", roles(got.Train))
+	assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint())
+}

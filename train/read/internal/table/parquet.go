@@ -43,7 +43,11 @@ func Parquet(name string, shards []Shard) (*Table, error) {
 			}
 			columns, err := t.columns(file)
 			for i, column := range columns {
-				if field := &t.Fields[i]; field.Told.Gapless() && field.Told != told(file, column) {
+				field := &t.Fields[i]
+				if field.Kind == Cells { // as a column with no type is, until a shard gives it one
+					field.Kind = kindOf(column)
+				}
+				if field.Told.Gapless() && field.Told != told(file, column) {
 					field.Told = Nothing
 				}
 			}

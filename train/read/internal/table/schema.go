@@ -51,7 +51,7 @@ func annotation(column *parquet.Column) any {
 func kindOf(column *parquet.Column) Kind {
 	stored, repeated := column.Type().Kind(), column.MaxRepetitionLevel() > 0
 	switch annotation(column).(type) {
-	case *format.StringType, *format.EnumType, *format.UUIDType:
+	case *format.StringType, *format.EnumType, *format.UUIDType, *format.NullType: // the last has only gaps, in this shard
 		if repeated {
 			return Other
 		}
