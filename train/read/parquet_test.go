@@ -221,3 +221,19 @@ func TestAColumnWithNoTypeInTheFirstShardIsRead(t *testing.T) {
 	assert.Equal(t, "label category ignored number", roles(got.Train))
 	assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint())
 }
+
+func TestParquetColumnsMayShareAName(t *testing.T) {
+	type row struct {
+		First  float64 `parquet:"size_a"`
+		Second float64 `parquet:"size_b"`
+		Label  string  `parquet:"label"`
+	}
+	file := parquetFile([]row{{1.5, 9, "a"}, {5, 2.5, "b"}, {2, 7, "a"}, {7, 1, "b"}})
+	files{
+		"csv":     "size_a,size_a,label\n1.5,9,a\n5,2.5,b\n2,7,a\n7,1,b\n",
+		"parquet": strings.ReplaceAll(file, "size_b", "size_a"),
+	}.write(t)
+	want, _ := load(t, "csv", Options{})
+	got, _ := load(t, "parquet", Options{})
+	assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint())
+}

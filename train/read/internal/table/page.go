@@ -23,7 +23,7 @@ type page struct {
 	words   []string // empty, or as a batch's Text
 	starts  []byte   // in a list, 0 where a row starts
 
-	// rough lets float32 hold numbers up to Detailed, as a data set will.
+	// rough lets float32 hold numbers up to Detailed, as a data set will, unless they are close together.
 	rough bool
 }
 
@@ -153,13 +153,20 @@ func setNumbers[T number](p *page, values []T) {
 	p.empty()
 	if floats, ok := any(values).([]float32); ok {
 		p.floats = append(p.floats, floats...)
-	} else if p.rough && !slices.ContainsFunc(values, needsDouble) {
+	} else if p.rough && !slices.ContainsFunc(values, needsDouble) && spreadOut(values) {
 		p.floats = resized(p.floats, len(values))
 		convert(p.floats, values)
 	} else {
 		p.doubles = resized(p.doubles, len(values))
 		convert(p.doubles, values)
 	}
+}
+
+// spreadOut reports whether values vary enough for their size that standardising will not magnify float32's
+// rounding of them.
+func spreadOut[T number](values []T) bool {
+	first := float64(values[0])
+	return slices.ContainsFunc(values, func(v T) bool { return math.Abs(float64(v)-first) > math.Abs(first)/64 })
 }
 
 func needsDouble[T number](value T) bool {

@@ -110,8 +110,9 @@ func (t *Table) describe(file footer) error {
 // columns gives the stored column of each field in a shard.
 func (t *Table) columns(file footer) (columns []*parquet.Column, err error) {
 	stored, byName := leaves(file.Root(), ""), map[string]leaf{}
+	seen := map[string]int{}
 	for _, l := range stored {
-		byName[l.Name] = l
+		byName[distinct(l.Name, seen)] = l
 	}
 	for _, field := range t.Fields {
 		l := byName[field.Name]

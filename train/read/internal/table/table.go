@@ -70,13 +70,18 @@ const (
 
 // add appends a field, and makes a repeated name distinct in the way of pandas: "x", "x.1".
 func (t *Table) add(field Field, seen map[string]int) {
-	name := field.Name
-	if n := seen[name]; n > 0 && name != "" {
-		field.Name += "." + strconv.Itoa(n)
-	}
-	seen[name]++
+	field.Name = distinct(field.Name, seen)
 	field.Offset, t.stride = t.stride, t.stride+field.Width
 	t.Fields = append(t.Fields, field)
+}
+
+// distinct numbers a name that has been seen before.
+func distinct(name string, seen map[string]int) string {
+	n := seen[name]
+	if seen[name]++; n > 0 && name != "" {
+		return name + "." + strconv.Itoa(n)
+	}
+	return name
 }
 
 // Detailed is the size up to which float32 keeps enough of a number's detail. Larger ones, such as
