@@ -1,15 +1,14 @@
 package train
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/graph"
+	"github.com/kiln/kiln/train/internal/parallel"
 )
 
 // laneFloats bounds the activations of the lanes that one call keeps busy. The device shares its other cores among them.
@@ -42,13 +41,10 @@ func (p *Predictor) predict(probabilities, rows []float32, encoded bool) error {
 // predictTogether shares whole lanes of rows among goroutines, since encoding may cost as much as the model.
 func (p *Predictor) predictTogether(probabilities, rows []float32, encoded bool, workers int) error {
 	count, largest := len(rows)/p.encoding.Width(), p.sizes[len(p.sizes)-1]
-	share, failures := largest*ceilDiv(ceilDiv(count, largest), workers), make([]error, workers)
-	var group sync.WaitGroup
-	for w := range workers {
-		group.Go(func() { failures[w] = p.predictSpan(probabilities, rows, encoded, w*share, min((w+1)*share, count)) })
-	}
-	group.Wait()
-	return cmp.Or(failures...)
+	share := largest * ceilDiv(ceilDiv(count, largest), workers)
+	return parallel.Each(workers, func(w int) error {
+		return p.predictSpan(probabilities, rows, encoded, w*share, min((w+1)*share, count))
+	})
 }
 
 func (p *Predictor) predictSpan(probabilities, rows []float32, encoded bool, from, to int) error {

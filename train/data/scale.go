@@ -3,9 +3,9 @@ package data
 import (
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/kiln/kiln/device/cpu/vector"
+	"github.com/kiln/kiln/train/internal/parallel"
 	"github.com/kiln/kiln/train/internal/picture"
 )
 
@@ -165,12 +165,10 @@ const pieces = 16
 
 func inPieces(rows, width int, work func(piece, from, to int)) {
 	n := min(pieces, rows/256+1, rows*width>>18+1)
-	var group sync.WaitGroup
-	for piece := 1; piece < n; piece++ {
-		group.Go(func() { work(piece, piece*rows/n, (piece+1)*rows/n) })
-	}
-	work(0, 0, rows/n)
-	group.Wait()
+	_ = parallel.Each(n, func(piece int) error {
+		work(piece, piece*rows/n, (piece+1)*rows/n)
+		return nil
+	})
 }
 
 // white tells from the first few million values how images of floats are scaled.

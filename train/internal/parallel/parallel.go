@@ -25,12 +25,18 @@ func Try(n, bytes int, work func(from, to int) error) error {
 	if parts <= 1 {
 		return work(0, n)
 	}
+	return Each(parts, func(part int) error { return work(part*n/parts, (part+1)*n/parts) })
+}
+
+// Each does one or more parts at once, the first on the caller's goroutine, and waits for them. It returns
+// the error of the first part that has one.
+func Each(parts int, work func(part int) error) error {
 	failures := make([]error, parts)
 	var group sync.WaitGroup
 	for part := 1; part < parts; part++ {
-		group.Go(func() { failures[part] = work(part*n/parts, (part+1)*n/parts) })
+		group.Go(func() { failures[part] = work(part) })
 	}
-	failures[0] = work(0, n/parts)
+	failures[0] = work(0)
 	group.Wait()
 	return cmp.Or(failures...)
 }
