@@ -88,8 +88,8 @@ func (p *Predictor) encode(dst, rows []float32) (bad int, err error) {
 		scale, shift = e.PixelScale()
 	}
 	vector.Scale(dst, rows, scale, shift)
-	for at := 0; at < len(rows) && e.Mean != nil; at += width {
-		vector.Rescale(dst[at:][:width], e.Mean, p.reciprocals)
+	if e.Mean != nil {
+		vector.Rescale(dst[:len(rows)], e.Mean, p.reciprocals)
 	}
 	if vector.Finite(dst[:len(rows)]) {
 		return 0, nil

@@ -145,15 +145,16 @@ func (d *Dataset) rescale(e Encoding) {
 		}
 	}
 	inPieces(d.Len(), width, func(_, from, to int) {
-		for ; from < to; from++ {
-			row := d.Features[from*width:][:width]
-			vector.Rescale(row, shift, scale)
-			for _, i := range gaps {
-				bits := math.Float32bits(row[i]) // an integer is chosen without a branch, which gaps would mislead
-				if math.Float32bits(row[i+1]) != 0 {
-					bits = 0
+		for rows := range slices.Chunk(d.Features[from*width:to*width], (1<<12/width+1)*width) { // which stay in the cache
+			vector.Rescale(rows, shift, scale)
+			for _, gap := range gaps {
+				for i := gap; i < len(rows); i += width {
+					bits := math.Float32bits(rows[i]) // an integer is chosen without a branch, which gaps would mislead
+					if math.Float32bits(rows[i+1]) != 0 {
+						bits = 0
+					}
+					rows[i] = math.Float32frombits(bits)
 				}
-				row[i] = math.Float32frombits(bits)
 			}
 		}
 	})

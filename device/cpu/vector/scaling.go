@@ -16,15 +16,19 @@ func Sums(rows []float32, origin []float64) (sums, squares []float64) {
 	return sums, squares
 }
 
-// Rescale sets row to (row − shift)·scale.
-func Rescale(row []float32, shift, scale []float64) {
-	kernels.Rescale(row, shift[:len(row):len(shift)], scale[:len(row):len(scale)])
+// Rescale sets each row, as wide as shift, to (row − shift)·scale.
+func Rescale(rows []float32, shift, scale []float64) {
+	kernels.Rescale(wholeRows(rows, len(shift)), shift, scale[:len(shift):len(scale)])
 }
 
-// Standardise sets dst to (values − mean)/deviation.
+// Standardise sets each row of dst, as wide as mean, to (values − mean)/deviation.
 func Standardise(dst []float32, values, mean, deviation []float64) {
-	n := len(dst)
-	kernels.Standardise(dst, values[:n:len(values)], mean[:n:len(mean)], deviation[:n:len(deviation)])
+	kernels.Standardise(wholeRows(dst, len(mean)), values[:len(dst):len(values)], mean, deviation[:len(mean):len(deviation)])
+}
+
+// wholeRows panics if the last row is cut short.
+func wholeRows(rows []float32, width int) []float32 {
+	return rows[: (len(rows)+width-1)/width*width : len(rows)]
 }
 
 // Halves fills dst from the bits of float16 numbers, which may be in its second half.

@@ -66,6 +66,8 @@ func TestGatherScalesTheChosenRows(t *testing.T) {
 func TestShortSlicesPanicBeforeTheAssemblyRuns(t *testing.T) {
 	six := make([]float32, 6)
 	require.Panics(t, func() { Scale(six[:5], six, 1, 0) })
+	require.Panics(t, func() { Rescale(six, make([]float64, 4), make([]float64, 4)) })
+	require.Panics(t, func() { Standardise(six, make([]float64, 5), make([]float64, 3), make([]float64, 3)) })
 	require.Panics(t, func() { Gather(six, six, []int32{2}, 3, 1, 0) })
 	require.Panics(t, func() { Gather(six, six, []int32{-1}, 3, 1, 0) })
 	require.Panics(t, func() { Transpose(Matrix{six[:5], 2}, Matrix{six, 3}, 2, 3) })

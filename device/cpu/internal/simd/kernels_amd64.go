@@ -54,7 +54,7 @@ func gatherDotsBytesAVX512(out Matrix, a Matrix, b Matrix, rows int, data []byte
 func addFourRowsAVX512(sums []float64, squares []float64, origin []float64, rows []float32)
 
 // rescaleAVX512 is the AVX512 form of rescale.
-func rescaleAVX512(row []float32, shift []float64, scale []float64)
+func rescaleAVX512(rows []float32, shift []float64, scale []float64)
 
 // standardiseAVX512 is the AVX512 form of standardise.
 func standardiseAVX512(dst []float32, values []float64, mean []float64, deviation []float64)
@@ -201,7 +201,7 @@ func gatherDotsBytesAVX2(out Matrix, a Matrix, b Matrix, rows int, data []byte, 
 func addFourRowsAVX2(sums []float64, squares []float64, origin []float64, rows []float32)
 
 // rescaleAVX2 is the AVX2 form of rescale.
-func rescaleAVX2(row []float32, shift []float64, scale []float64)
+func rescaleAVX2(rows []float32, shift []float64, scale []float64)
 
 // standardiseAVX2 is the AVX2 form of standardise.
 func standardiseAVX2(dst []float32, values []float64, mean []float64, deviation []float64)

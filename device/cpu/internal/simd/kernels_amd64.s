@@ -11490,17 +11490,23 @@ test4:
 	VZEROUPPER
 	RET
 
-// func rescaleAVX512(row []float32, shift []float64, scale []float64)
+// func rescaleAVX512(rows []float32, shift []float64, scale []float64)
 // Requires: AVX, AVX512F
 TEXT ·rescaleAVX512(SB), NOSPLIT, $0-72
-	MOVQ row_base+0(FP), AX
+	MOVQ rows_base+0(FP), AX
 	MOVQ shift_base+24(FP), CX
 	MOVQ scale_base+48(FP), DX
-	MOVQ row_len+8(FP), BX
-	MOVQ $+0, SI
+	MOVQ shift_len+32(FP), BX
+	MOVQ rows_len+8(FP), SI
+	MOVQ AX, DI
+	LEAQ (DI)(SI*4), DI
 	JMP  test2
 
-loop1:
+row1:
+	MOVQ $+0, SI
+	JMP  test4
+
+loop3:
 	VCVTPS2PD (AX)(SI*4), Z0
 	VSUBPD    (CX)(SI*8), Z0, Z0
 	VMULPD    (DX)(SI*8), Z0, Z0
@@ -11508,14 +11514,14 @@ loop1:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 
-test2:
-	MOVQ SI, DI
-	ADDQ $+8, DI
-	CMPQ DI, BX
-	JLE  loop1
-	JMP  test4
+test4:
+	MOVQ SI, R8
+	ADDQ $+8, R8
+	CMPQ R8, BX
+	JLE  loop3
+	JMP  test6
 
-loop3:
+loop5:
 	VMOVSS    (AX)(SI*4), X0
 	VCVTSS2SD X0, X0, X0
 	VSUBSD    (CX)(SI*8), X0, X0
@@ -11524,10 +11530,15 @@ loop3:
 	VMOVSS    X0, (AX)(SI*4)
 	ADDQ      $+1, SI
 
-test4:
-	MOVQ SI, DI
-	CMPQ DI, BX
-	JL   loop3
+test6:
+	MOVQ SI, R8
+	CMPQ R8, BX
+	JL   loop5
+	LEAQ (AX)(BX*4), AX
+
+test2:
+	CMPQ AX, DI
+	JCS  row1
 	VZEROUPPER
 	RET
 
@@ -11538,11 +11549,17 @@ TEXT ·standardiseAVX512(SB), NOSPLIT, $0-96
 	MOVQ values_base+24(FP), CX
 	MOVQ mean_base+48(FP), DX
 	MOVQ deviation_base+72(FP), BX
-	MOVQ dst_len+8(FP), SI
-	MOVQ $+0, DI
+	MOVQ mean_len+56(FP), SI
+	MOVQ dst_len+8(FP), DI
+	MOVQ AX, R8
+	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
-loop1:
+row1:
+	MOVQ $+0, DI
+	JMP  test4
+
+loop3:
 	VMOVUPD   (CX)(DI*8), Z0
 	VSUBPD    (DX)(DI*8), Z0, Z0
 	VDIVPD    (BX)(DI*8), Z0, Z0
@@ -11550,14 +11567,14 @@ loop1:
 	VMOVUPS   Y0, (AX)(DI*4)
 	ADDQ      $+8, DI
 
-test2:
-	MOVQ DI, R8
-	ADDQ $+8, R8
-	CMPQ R8, SI
-	JLE  loop1
-	JMP  test4
+test4:
+	MOVQ DI, R9
+	ADDQ $+8, R9
+	CMPQ R9, SI
+	JLE  loop3
+	JMP  test6
 
-loop3:
+loop5:
 	VMOVSD    (CX)(DI*8), X0
 	VSUBSD    (DX)(DI*8), X0, X0
 	VDIVSD    (BX)(DI*8), X0, X0
@@ -11565,10 +11582,16 @@ loop3:
 	VMOVSS    X0, (AX)(DI*4)
 	ADDQ      $+1, DI
 
-test4:
-	MOVQ DI, R8
-	CMPQ R8, SI
-	JL   loop3
+test6:
+	MOVQ DI, R9
+	CMPQ R9, SI
+	JL   loop5
+	LEAQ (CX)(SI*8), CX
+	LEAQ (AX)(SI*4), AX
+
+test2:
+	CMPQ AX, R8
+	JCS  row1
 	VZEROUPPER
 	RET
 
@@ -23819,17 +23842,23 @@ test4:
 	VZEROUPPER
 	RET
 
-// func rescaleAVX2(row []float32, shift []float64, scale []float64)
+// func rescaleAVX2(rows []float32, shift []float64, scale []float64)
 // Requires: AVX
 TEXT ·rescaleAVX2(SB), NOSPLIT, $0-72
-	MOVQ row_base+0(FP), AX
+	MOVQ rows_base+0(FP), AX
 	MOVQ shift_base+24(FP), CX
 	MOVQ scale_base+48(FP), DX
-	MOVQ row_len+8(FP), BX
-	MOVQ $+0, SI
+	MOVQ shift_len+32(FP), BX
+	MOVQ rows_len+8(FP), SI
+	MOVQ AX, DI
+	LEAQ (DI)(SI*4), DI
 	JMP  test2
 
-loop1:
+row1:
+	MOVQ $+0, SI
+	JMP  test4
+
+loop3:
 	VCVTPS2PD  (AX)(SI*4), Y0
 	VSUBPD     (CX)(SI*8), Y0, Y0
 	VMULPD     (DX)(SI*8), Y0, Y0
@@ -23837,14 +23866,14 @@ loop1:
 	VMOVUPS    X0, (AX)(SI*4)
 	ADDQ       $+4, SI
 
-test2:
-	MOVQ SI, DI
-	ADDQ $+4, DI
-	CMPQ DI, BX
-	JLE  loop1
-	JMP  test4
+test4:
+	MOVQ SI, R8
+	ADDQ $+4, R8
+	CMPQ R8, BX
+	JLE  loop3
+	JMP  test6
 
-loop3:
+loop5:
 	VMOVSS    (AX)(SI*4), X0
 	VCVTSS2SD X0, X0, X0
 	VSUBSD    (CX)(SI*8), X0, X0
@@ -23853,10 +23882,15 @@ loop3:
 	VMOVSS    X0, (AX)(SI*4)
 	ADDQ      $+1, SI
 
-test4:
-	MOVQ SI, DI
-	CMPQ DI, BX
-	JL   loop3
+test6:
+	MOVQ SI, R8
+	CMPQ R8, BX
+	JL   loop5
+	LEAQ (AX)(BX*4), AX
+
+test2:
+	CMPQ AX, DI
+	JCS  row1
 	VZEROUPPER
 	RET
 
@@ -23867,11 +23901,17 @@ TEXT ·standardiseAVX2(SB), NOSPLIT, $0-96
 	MOVQ values_base+24(FP), CX
 	MOVQ mean_base+48(FP), DX
 	MOVQ deviation_base+72(FP), BX
-	MOVQ dst_len+8(FP), SI
-	MOVQ $+0, DI
+	MOVQ mean_len+56(FP), SI
+	MOVQ dst_len+8(FP), DI
+	MOVQ AX, R8
+	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
-loop1:
+row1:
+	MOVQ $+0, DI
+	JMP  test4
+
+loop3:
 	VMOVUPD    (CX)(DI*8), Y0
 	VSUBPD     (DX)(DI*8), Y0, Y0
 	VDIVPD     (BX)(DI*8), Y0, Y0
@@ -23879,14 +23919,14 @@ loop1:
 	VMOVUPS    X0, (AX)(DI*4)
 	ADDQ       $+4, DI
 
-test2:
-	MOVQ DI, R8
-	ADDQ $+4, R8
-	CMPQ R8, SI
-	JLE  loop1
-	JMP  test4
+test4:
+	MOVQ DI, R9
+	ADDQ $+4, R9
+	CMPQ R9, SI
+	JLE  loop3
+	JMP  test6
 
-loop3:
+loop5:
 	VMOVSD    (CX)(DI*8), X0
 	VSUBSD    (DX)(DI*8), X0, X0
 	VDIVSD    (BX)(DI*8), X0, X0
@@ -23894,10 +23934,16 @@ loop3:
 	VMOVSS    X0, (AX)(DI*4)
 	ADDQ      $+1, DI
 
-test4:
-	MOVQ DI, R8
-	CMPQ R8, SI
-	JL   loop3
+test6:
+	MOVQ DI, R9
+	CMPQ R9, SI
+	JL   loop5
+	LEAQ (CX)(SI*8), CX
+	LEAQ (AX)(SI*4), AX
+
+test2:
+	CMPQ AX, R8
+	JCS  row1
 	VZEROUPPER
 	RET
 

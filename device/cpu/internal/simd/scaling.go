@@ -15,15 +15,19 @@ func addFourRows(sums, squares, origin []float64, rows []float32) {
 	}
 }
 
-func rescale(row []float32, shift, scale []float64) {
-	for i, v := range row {
-		row[i] = float32((float64(v) - shift[i]) * scale[i])
+func rescale(rows []float32, shift, scale []float64) {
+	for ; len(rows) > 0; rows = rows[len(shift):] {
+		for i, v := range rows[:len(shift)] {
+			rows[i] = float32((float64(v) - shift[i]) * scale[i])
+		}
 	}
 }
 
 func standardise(dst []float32, values, mean, deviation []float64) {
-	for i := range dst {
-		dst[i] = float32((values[i] - mean[i]) / deviation[i])
+	for n := len(mean); len(dst) > 0; dst, values = dst[n:], values[n:] {
+		for i := range mean {
+			dst[i] = float32((values[i] - mean[i]) / deviation[i])
+		}
 	}
 }
 

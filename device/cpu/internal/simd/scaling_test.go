@@ -16,13 +16,13 @@ func TestScalingHasTheSameBitsInEverySet(t *testing.T) {
 			r := &trial{Rand: rand.New(rand.NewPCG(1, uint64(n)))}
 			var doubles [5][]float64
 			for i := range doubles {
-				for range n + 1 {
+				for range 3*n + 1 {
 					doubles[i] = append(doubles[i], r.NormFloat64())
 				}
 			}
 			s.AddFourRows(doubles[0], doubles[1], doubles[2][:n], r.floats(4*n))
-			s.Rescale(r.floats(n), doubles[2], doubles[3])
-			s.Standardise(r.floats(n), doubles[2], doubles[3], doubles[4])
+			s.Rescale(r.floats(n%4*n), doubles[2][:n], doubles[3])
+			s.Standardise(r.floats(n%4*n), doubles[2], doubles[3][:n], doubles[4])
 			s.Halves(r.floats(n), slices.Repeat([]uint16{0x3c01, 0x8003, 0xc400}, n))
 			return []any{r.drawn, doubles}
 		}

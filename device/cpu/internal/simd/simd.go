@@ -29,7 +29,7 @@ type Set struct {
 	GatherDotsBytes  func(out, a, b Matrix, rows int, data []byte, s Selection)
 
 	AddFourRows func(sums, squares, origin []float64, rows []float32)
-	Rescale     func(row []float32, shift, scale []float64)
+	Rescale     func(rows []float32, shift, scale []float64)
 	Standardise func(dst []float32, values, mean, deviation []float64)
 	Halves      func(dst []float32, bits []uint16)
 

@@ -49,6 +49,18 @@ func (v isa) eachDouble(n Op, body func(d doubles, i gp)) {
 
 func atDouble(p, index reg.Register) Mem { return Mem{Base: p, Index: index, Scale: 2 * float} }
 
+// eachRow runs body with p at each row of n floats in the slice at a path, where p starts.
+func eachRow(path string, p, n gp, body func()) {
+	end, top, test := pointer(p, get(length(path))), label("row"), label("test")
+	JMP(test)
+	place(top)
+	body()
+	LEAQ(at(p, n), p)
+	place(test)
+	CMPQ(p, end)
+	JCS(top)
+}
+
 func (v isa) scaling() {
 	v.kernel("addFourRows", "func(sums, squares, origin []float64, rows []float32)", func() {
 		sums, squares, origin, n := get(base("sums")), get(base("squares")), get(base("origin")), get(length("origin"))
@@ -78,25 +90,31 @@ func (v isa) scaling() {
 		})
 	})
 
-	v.kernel("rescale", "func(row []float32, shift, scale []float64)", func() {
-		row, shift, scale := get(base("row")), get(base("shift")), get(base("scale"))
-		v.eachDouble(get(length("row")), func(d doubles, i gp) {
-			x := d.vec()
-			d.widen(at(row, i), x)
-			d.sub(atDouble(shift, i), x, x)
-			d.mul(atDouble(scale, i), x, x)
-			d.narrow(x, at(row, i))
+	v.kernel("rescale", "func(rows []float32, shift, scale []float64)", func() {
+		row, shift, scale, n := get(base("rows")), get(base("shift")), get(base("scale")), get(length("shift"))
+		eachRow("rows", row, n, func() {
+			v.eachDouble(n, func(d doubles, i gp) {
+				x := d.vec()
+				d.widen(at(row, i), x)
+				d.sub(atDouble(shift, i), x, x)
+				d.mul(atDouble(scale, i), x, x)
+				d.narrow(x, at(row, i))
+			})
 		})
 	})
 
 	v.kernel("standardise", "func(dst []float32, values, mean, deviation []float64)", func() {
 		dst, values, mean, deviation := get(base("dst")), get(base("values")), get(base("mean")), get(base("deviation"))
-		v.eachDouble(get(length("dst")), func(d doubles, i gp) {
-			x := d.vec()
-			d.move(atDouble(values, i), x)
-			d.sub(atDouble(mean, i), x, x)
-			d.div(atDouble(deviation, i), x, x)
-			d.narrow(x, at(dst, i))
+		n := get(length("mean"))
+		eachRow("dst", dst, n, func() {
+			v.eachDouble(n, func(d doubles, i gp) {
+				x := d.vec()
+				d.move(atDouble(values, i), x)
+				d.sub(atDouble(mean, i), x, x)
+				d.div(atDouble(deviation, i), x, x)
+				d.narrow(x, at(dst, i))
+			})
+			LEAQ(atDouble(values, n), values)
 		})
 	})
 
