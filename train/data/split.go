@@ -8,8 +8,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/device/cpu/vector"
-	"github.com/kiln/kiln/device/pages"
-	"github.com/kiln/kiln/train/internal/memory"
+	"github.com/kiln/kiln/train/internal/parallel"
 )
 
 // Holdout says how many rows to set aside for validation. The zero value is a tenth.
@@ -51,9 +50,9 @@ func Prepare(rows, test *Dataset, holdout Holdout) (Splits, error) {
 	return Splits{Train: train, Validation: validation, Test: test, DefaultValidation: holdout == Holdout{}}, nil
 }
 
-// Split reorders the rows in place so that the validation rows come last, and returns both parts.
-// Each class gives its share and keeps a training row, each part keeps its rows' order, and the
-// choice depends on the labels alone. validation is nil if no row is set aside.
+// Split exchanges rows in place so that the validation rows come last, and returns both parts.
+// Each class gives its share and keeps a training row, and the choice depends on the labels alone.
+// validation is nil if no row is set aside.
 func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error) {
 	if err := d.Validate(); err != nil {
 		return nil, nil, err
@@ -61,10 +60,10 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 	if len(d.Classes) < 2 {
 		return nil, nil, fmt.Errorf("every row is of the class %q, and training needs at least two classes", d.Classes)
 	}
-	if slices.Contains(d.Labels, Unseen) {
+	counts := d.Counts()
+	if total(counts) < d.Len() {
 		return nil, nil, errors.New("a training row has no class")
 	}
-	counts := d.Counts()
 	held, err := holdout.count(counts)
 	if err != nil {
 		return nil, nil, err
@@ -72,15 +71,7 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 	if held == 0 {
 		return d.Slice(0, d.Len()), nil, nil
 	}
-	if err := memory.Check("setting the validation rows aside", d.Size()/int64(d.Len())*int64(held)); err != nil {
-		return nil, nil, err
-	}
-
-	places := d.splitPlaces(counts, held)
-	arrange(d.raw(), places, held)
-	for row, class := range slices.Clone(d.Labels) {
-		d.Labels[places[row]] = class
-	}
+	d.moveLast(d.draw(counts, held))
 	return d.Slice(0, d.Len()-held), d.Slice(d.Len()-held, d.Len()), nil
 }
 
@@ -102,13 +93,17 @@ func (h Holdout) count(classRows []int) (int, error) {
 	return min(max(int(math.Round(cmp.Or(h.Fraction, 0.1)*float64(rows))), 1), spare), nil
 }
 
-// share divides held rows among classes in proportion, leaving each at least one row. What rounding
-// leaves over goes to the classes that it shorted most.
-func share(held int, counts []int) []int {
-	rows := 0
+func total(counts []int) (rows int) {
 	for _, n := range counts {
 		rows += n
 	}
+	return rows
+}
+
+// share divides held rows among classes in proportion, leaving each at least one row. What rounding
+// leaves over goes to the classes that it shorted most.
+func share(held int, counts []int) []int {
+	rows := total(counts)
 	quotas, order, left := make([]int, len(counts)), make([]int, len(counts)), held
 	for class, n := range counts {
 		quotas[class], order[class] = held*n/rows, class
@@ -125,49 +120,52 @@ func share(held int, counts []int) []int {
 	return quotas
 }
 
-// splitPlaces chooses the validation rows, and gives each row its place once those come last.
-func (d *Dataset) splitPlaces(counts []int, held int) []int32 {
-	ranks, next := make([]int32, 0, d.Len()), make([]int, len(counts)) // of each class's rows, drawn at random
-	for class, n := range counts {
-		next[class], ranks = len(ranks), ranks[:len(ranks)+n]
-		inPieces(n, 16, func(_, from, to int) {
-			vector.Rows(ranks[next[class]:][from:to], int64(class)*int64(n)+int64(from), n, 0)
-		})
-	}
-	places, quotas := make([]int32, d.Len()), share(held, counts)
-	kept, aside := int32(0), int32(d.Len()-held)
-	for row, class := range d.Labels {
-		if next[class]++; int(ranks[next[class]-1]) < quotas[class] {
-			places[row], aside = aside, aside+1
-		} else {
-			places[row], kept = kept, kept+1
+// draw chooses the validation rows, and lists them in order.
+func (d *Dataset) draw(counts []int, held int) []int32 {
+	// With the rows sorted by class, drawn has a bit for each, and next is where each class starts.
+	drawn, next, start := make([]uint64, d.Len()/64+1), make([]uint, len(counts)), uint(0)
+	rows := make([]int32, held+1)
+	for class, quota := range share(held, counts) {
+		n := counts[class]
+		vector.Rows(rows[:quota], int64(class)*int64(n), n, 0)
+		for _, rank := range rows[:quota] {
+			at := start + uint(rank)
+			drawn[at/64] |= 1 << (at % 64)
 		}
+		next[class], start = start, start+uint(n)
 	}
-	return places
+	found := uint64(0)
+	for row, class := range d.Labels {
+		at := next[class]
+		next[class], rows[found] = at+1, int32(row)
+		found += drawn[at/64] >> (at % 64) & 1 // a branch would be a guess
+	}
+	return rows[:held]
 }
 
-// arrange moves rows to their split places, with spare memory for the held ones only. It goes in waves
-// of rows whose places earlier waves have emptied, so that the rows of a wave can move at once.
-func arrange(raw []byte, places []int32, held int) {
-	size, kept := len(raw)/len(places), len(places)-held
-	aside := pages.Make[byte](held * size)
-	for start, end := 0, 1; start < len(places); start, end = end, end+1 {
-		for end < len(places) && (int(places[end]) < start || int(places[end]) >= kept) {
-			end++
+// moveLast puts some rows, listed in order, at the end. Each that is not there yet changes places with
+// an unlisted one that is, so most rows never move.
+func (d *Dataset) moveLast(rows []int32) {
+	end := int32(d.Len() - len(rows))
+	early, _ := slices.BinarySearch(rows, end)
+	partners, late := make([]int32, 0, early), rows[early:]
+	for row := end; len(partners) < early; row++ {
+		if len(late) > 0 && late[0] == row {
+			late = late[1:]
+		} else {
+			partners = append(partners, row)
 		}
-		inPieces(end-start, size/4, func(_, from, to int) {
-			for row, stop := start+from, start+to; row < stop; {
-				first, place := row, int(places[row])
-				for row++; row < stop && int(places[row]) == place+row-first && int(places[row]) != kept; {
-					row++
-				}
-				if rows := raw[first*size : row*size]; place < kept {
-					copy(raw[place*size:], rows)
-				} else {
-					copy(aside[(place-kept)*size:], rows)
-				}
-			}
-		})
 	}
-	inPieces(held, size/4, func(_, from, to int) { copy(raw[(kept+from)*size:], aside[from*size:to*size]) })
+	raw := d.raw()
+	size := len(raw) / d.Len()
+	parallel.Ranges(early, 4*size, func(from, to int) {
+		spare := make([]byte, size)
+		for i := from; i < to; i++ {
+			a, b := int(rows[i]), int(partners[i])
+			copy(spare, raw[a*size:])
+			copy(raw[a*size:][:size], raw[b*size:])
+			copy(raw[b*size:], spare)
+			d.Labels[a], d.Labels[b] = d.Labels[b], d.Labels[a]
+		}
+	})
 }

@@ -23,7 +23,7 @@ func numbered(t *testing.T, labels []int) *Dataset {
 	return d
 }
 
-func TestSplitIsStratifiedStableAndLosesNothing(t *testing.T) {
+func TestSplitIsStratifiedAndLosesNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 300 {
 		labels := []int{0, 1, 1}
@@ -38,7 +38,6 @@ func TestSplitIsStratifiedStableAndLosesNothing(t *testing.T) {
 
 		require.Equal(t, want, validation.Len())
 		require.NotContains(t, train.Counts(), 0)
-		require.True(t, slices.IsSorted(train.Features) && slices.IsSorted(validation.Features))
 		require.Len(t, slices.Compact(slices.Sorted(slices.Values(d.Features))), len(labels))
 		for row, number := range d.Features {
 			require.Equal(t, spell(labels[int(number)]), classes[d.Labels[row]])
@@ -51,8 +50,26 @@ func TestSplitIsStratifiedStableAndLosesNothing(t *testing.T) {
 	}
 }
 
+// Files are often in the order of time, so no stretch of a class may be favoured.
+func TestValidationRowsComeFromAllOverTheFile(t *testing.T) {
+	const rows, stretches = 100_000, 10
+	labels := make([]int, rows)
+	for row := range labels {
+		labels[row] = row % 7 / 3
+	}
+	_, validation, err := numbered(t, labels).Split(Holdout{})
+	require.NoError(t, err)
+	var counts [3][stretches]float64
+	for row, number := range validation.Features {
+		counts[validation.Labels[row]][int(number)*stretches/rows]++
+	}
+	for class, n := range validation.Counts() {
+		assert.InEpsilonSlice(t, slices.Repeat([]float64{float64(n) / stretches}, stretches), counts[class][:], 0.25)
+	}
+}
+
 func TestLargeRowsMoveWhole(t *testing.T) {
-	const rows, side = 6000, 48 // enough for the last waves to be shared among cores
+	const rows, side = 6000, 48 // enough to be shared among cores
 	pixels, labels := make([]byte, 0, rows*side*side), make([]int, rows)
 	for row := range rows {
 		pixels, labels[row] = append(pixels, bytes.Repeat([]byte{byte(row % 251)}, side*side)...), row%251
