@@ -7,17 +7,23 @@ import (
 	"unsafe"
 )
 
+// Huge is the size of a huge page.
+const Huge = 2 << 20
+
 // Make is make([]T, n). The memory of a large slice is not touched, so several cores can share that cost.
-func Make[T byte | float32](n int) []T {
+func Make[T byte | int32 | float32](n int) []T {
 	size := n * int(unsafe.Sizeof(T(0)))
-	if size < 2<<20 {
+	if size < Huge {
 		return make([]T, n)
 	}
+	// A huge page starts at a multiple of its size. The last is worth having even if only an eighth is used.
+	size = max(size, (size+Huge*7/8)/Huge*Huge)
 	// If any of the memory has been used before, make clears all of it, on small pages. A Builder clears none.
 	var block strings.Builder
-	block.Grow(size)
+	block.Grow(size + Huge)
 	block.WriteByte(0)
-	start := unsafe.StringData(block.String())
-	renew(unsafe.Slice(start, size))
-	return unsafe.Slice((*T)(unsafe.Pointer(start)), n)
+	start := unsafe.Pointer(unsafe.StringData(block.String()))
+	start = unsafe.Add(start, -uintptr(start)%Huge)
+	renew(unsafe.Slice((*byte)(start), size))
+	return unsafe.Slice((*T)(start), n)
 }

@@ -2,7 +2,6 @@ package data
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -61,28 +60,4 @@ func (d *Dataset) Counts() []int {
 		}
 	}
 	return counts
-}
-
-// setLabels names a class for each different label.
-func setLabels[L comparable](d *Dataset, labels []L, name func(L) string) error {
-	d.Labels = make([]int32, len(labels))
-	byLabel, byName := map[L]int32{}, map[string]int32{}
-	for row, label := range labels {
-		class, known := byLabel[label]
-		if !known {
-			text := name(label)
-			if text == "" {
-				return fmt.Errorf("row %d has no label", row+1)
-			}
-			if class, known = byName[text]; !known {
-				class, d.Classes = int32(len(d.Classes)), append(d.Classes, text)
-			}
-			byLabel[label], byName[text] = class, class
-		}
-		if d.Labels[row] = class; class >= MaxClasses {
-			return fmt.Errorf("there are more than %d classes", MaxClasses)
-		}
-	}
-	d.SortClasses()
-	return nil
 }

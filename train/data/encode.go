@@ -18,26 +18,31 @@ import (
 // for each of [Encoding.Names], or, where there are no categories, just the table's numbers; NaN is
 // a missing number. dst has [Encoding.Width] values. Encode allocates nothing.
 func (e *Encoding) Encode(dst, raw []float32) error {
-	if !e.tabular() {
-		return encodePlain(e, dst, raw)
-	}
 	encoded := len(raw) == e.Width()
-	if !encoded && (len(raw) != e.Inputs() || e.has(Category)) {
+	switch {
+	case !encoded && (len(raw) != e.Inputs() || e.has(Category)):
 		return wrongWidth(len(raw), e.Width())
+	case len(dst) != e.Width():
+		return wrongRoom(len(dst), e.Width())
+	case e.tabular():
+		return encodeColumns(e, dst, raw, encoded)
 	}
-	return e.encodeColumns(dst, encoded, func(_ *Column, i int) (float64, error) { return float64(raw[i]), nil })
+	return encodePlain(e, dst, raw)
 }
 
-// EncodeValues is [Encoding.Encode] for [Encoding.Inputs] values in double precision. A category is
-// given as its index, or as −1 if it is not among the column's.
+// EncodeValues is [Encoding.Encode] for one or more rows, each of [Encoding.Inputs] values in double
+// precision. A category is given as its index, or as −1 if it is not among the column's.
 func (e *Encoding) EncodeValues(dst []float32, values []float64) error {
-	if !e.tabular() {
-		return encodePlain(e, dst, values)
+	inputs := e.Inputs()
+	switch rows := max(len(values)/inputs, 1); {
+	case len(values) != rows*inputs:
+		return wrongWidth(len(values), inputs)
+	case len(dst) != rows*e.Width():
+		return wrongRoom(len(dst)/rows, e.Width())
+	case e.tabular():
+		return encodeColumns(e, dst, values, false)
 	}
-	if want := e.Inputs(); len(values) != want {
-		return wrongWidth(len(values), want)
-	}
-	return e.encodeColumns(dst, false, func(_ *Column, i int) (float64, error) { return values[i], nil })
+	return encodePlain(e, dst, values)
 }
 
 // EncodeCells is [Encoding.Encode] for the text of a table's row: a cell for each Number and
@@ -50,22 +55,42 @@ func (e *Encoding) EncodeCells(dst []float32, cells []string) error {
 	if want := e.Inputs(); len(cells) != want {
 		return wrongWidth(len(cells), want)
 	}
-	return e.encodeColumns(dst, false, func(c *Column, i int) (float64, error) {
-		text := strings.TrimSpace(cells[i])
-		switch {
-		case c.Role == Category && c.Index(text) >= 0:
-			return float64(c.Index(text)), nil
-		case c.Role == Category:
-			return float64(c.Index(cell.Name(text, '.'))), nil
-		case cell.Missing(text):
-			return math.NaN(), nil
+	if len(dst) != e.Width() {
+		return wrongRoom(len(dst), e.Width())
+	}
+	clear(dst)
+	feature := 0
+	for i := range e.Columns {
+		c := &e.Columns[i]
+		for j, text := range cells[:c.Inputs()] {
+			value, err := c.parse(strings.TrimSpace(text))
+			if err != nil {
+				return err
+			}
+			if err := encodeInput(e, dst, input{c, feature, j, c.Role == Category}, []float64{value}, 1); err != nil {
+				return err
+			}
 		}
-		value, ok := cell.Number(text, '.')
-		if !ok {
-			return 0, fmt.Errorf("column %q: %q is not a number", c.Name, text)
-		}
-		return value, nil
-	})
+		cells, feature = cells[c.Inputs():], feature+c.Width()
+	}
+	return nil
+}
+
+// parse reads a trimmed cell as a value for [Encoding.EncodeValues].
+func (c *Column) parse(text string) (float64, error) {
+	switch {
+	case c.Role == Category && c.Index(text) >= 0:
+		return float64(c.Index(text)), nil
+	case c.Role == Category:
+		return float64(c.Index(cell.Name(text, '.'))), nil
+	case cell.Missing(text):
+		return math.NaN(), nil
+	}
+	value, ok := cell.Number(text, '.')
+	if !ok {
+		return 0, fmt.Errorf("column %q: %q is not a number", c.Name, text)
+	}
+	return value, nil
 }
 
 // Index is the place of a category among the column's, or −1.
@@ -98,7 +123,7 @@ func (e *Encoding) EncodeImage(dst []float32, img image.Image) error {
 			values[i] *= e.White / 255
 		}
 	}
-	return encodePlain(e, dst, values)
+	return e.EncodeValues(dst, values)
 }
 
 // TakesImages says why [Encoding.EncodeImage] can't work for this encoding, or is nil if it can.
@@ -114,21 +139,21 @@ func (e *Encoding) TakesImages() error {
 	return nil
 }
 
+// encodePlain encodes rows whose values are a feature each.
 func encodePlain[T float32 | float64](e *Encoding, dst []float32, values []T) error {
-	if width := e.Width(); len(values) != width {
-		return wrongWidth(len(values), width)
-	}
-	if len(dst) != len(values) {
-		return wrongRoom(len(dst), len(values))
-	}
-	if floats, ok := any(values).([]float32); ok && e.Mean == nil {
-		copy(dst, floats)
-	} else if doubles, ok := any(values).([]float64); ok && e.Mean != nil {
+	switch doubles, wide := any(values).([]float64); {
+	case e.Mean != nil && wide:
 		vector.Standardise(dst, doubles, e.Mean, e.Deviation)
-	} else {
+	case e.Mean != nil: // a single row
 		for i, v := range values {
-			dst[i] = e.standard(i, float64(v))
+			dst[i] = float32((float64(v) - e.Mean[i]) / e.Deviation[i])
 		}
+	case wide:
+		for i, v := range doubles {
+			dst[i] = float32(v)
+		}
+	default:
+		copy(dst, any(values).([]float32))
 	}
 	if e.Pixels {
 		scale, shift := e.PixelScale()
@@ -138,54 +163,56 @@ func encodePlain[T float32 | float64](e *Encoding, dst []float32, values []T) er
 		return nil
 	}
 	i := firstNotFinite(dst)
-	return fmt.Errorf("value %d is %s", i+1, flaw(float64(values[i])))
+	return fmt.Errorf("value %d is %s", i%e.Width()+1, flaw(float64(values[i])))
 }
 
-// encodeColumns takes its inputs from value. If they are encoded, categories are one-hot already,
-// and marks are given.
-func (e *Encoding) encodeColumns(dst []float32, encoded bool, value func(c *Column, i int) (float64, error)) error {
-	if len(dst) != e.Width() {
-		return wrongRoom(len(dst), e.Width())
-	}
+// encodeColumns encodes a table's rows, one input of all of them at a time. If they are encoded, categories
+// are one-hot already, and marks are given.
+func encodeColumns[T float32 | float64](e *Encoding, dst []float32, values []T, encoded bool) error {
 	clear(dst)
-	input, feature := 0, 0
+	stride, feature := len(values)/(len(dst)/e.Width()), 0
 	for i := range e.Columns {
 		c := &e.Columns[i]
-		width, count, category := c.Width(), c.Inputs(), c.Role == Category && !encoded
+		count := c.Inputs()
 		if encoded {
-			count = width
+			count = c.Width()
 		}
-		missing := false
-		for j := range count {
-			v, err := value(c, input+j)
-			switch {
-			case err != nil:
+		for j := count - 1; j >= 0; j-- { // backwards, so that a gap overrules a given mark
+			if err := encodeInput(e, dst, input{c, feature, j, c.Role == Category && !encoded}, values[j:], stride); err != nil {
 				return err
-			case category:
-				if v >= 0 && v < float64(width) {
-					dst[feature+int(v)] = 1
-				}
-			case math.IsNaN(v) && c.Role == Number:
-				missing = true
-			default:
-				if dst[feature+j] = e.standard(feature+j, v); !finite(dst[feature+j]) {
-					return fmt.Errorf("column %q is %s", c.Name, flaw(v))
-				}
 			}
 		}
-		if missing && c.Marked {
-			dst[feature+1] = 1
-		}
-		input, feature = input+count, feature+width
+		values, feature = values[count:], feature+c.Width()
 	}
 	return nil
 }
 
-func (e *Encoding) standard(feature int, v float64) float32 {
-	if e.Mean == nil {
-		return float32(v)
+// An input is one of the values that a row gives for a column.
+type input struct {
+	*Column
+	first, offset int  // of the column's features, and of the input among them
+	index         bool // it says which feature is hot
+}
+
+// encodeInput takes an input from every stride-th of the values, for rows that start as zeros.
+func encodeInput[T float32 | float64](e *Encoding, rows []float32, in input, values []T, stride int) error {
+	width, categories := e.Width(), T(len(in.Categories))
+	mean, deviation := e.scale(in.first + in.offset)
+	for i, at := 0, in.first; at < len(rows); i, at = i+stride, at+width {
+		v := values[i]
+		if in.index {
+			if v >= 0 && v < categories {
+				rows[at+int(v)] = 1
+			}
+		} else if scaled := float32((float64(v) - mean) / deviation); finite(scaled) {
+			rows[at+in.offset] = scaled
+		} else if !math.IsNaN(float64(v)) || in.Role != Number {
+			return fmt.Errorf("column %q is %s", in.Name, flaw(float64(v)))
+		} else if in.Marked {
+			rows[at+1] = 1
+		}
 	}
-	return float32((v - e.Mean[feature]) / e.Deviation[feature])
+	return nil
 }
 
 func finite(v float32) bool { return v-v == 0 }

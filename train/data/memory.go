@@ -8,7 +8,7 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/kiln/kiln/train/internal/cell"
+	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/tensors"
 )
@@ -24,14 +24,14 @@ func FromFeatures[L ClassName](values []float32, labels []L, shape ...int) (*Dat
 	if len(shape) == 0 {
 		shape = []int{len(values) / max(len(labels), 1)}
 	}
-	return finish(&Dataset{Encoding: Encoding{Shape: slices.Clone(shape)}, Features: slices.Clone(values)}, labels, spell)
+	return withLabels(&Dataset{Encoding: Encoding{Shape: slices.Clone(shape)}, Features: slices.Clone(values)}, labels)
 }
 
 // FromPixels makes a data set from a copy of pixels, which holds an image for each label, in the
 // order row, column, channel.
 func FromPixels[L ClassName](pixels []byte, labels []L, height, width, channels int) (*Dataset, error) {
 	encoding := Encoding{Shape: []int{height, width, channels}, Pixels: true}
-	return finish(&Dataset{Encoding: encoding, Pixels: slices.Clone(pixels)}, labels, spell)
+	return withLabels(&Dataset{Encoding: encoding, Pixels: slices.Clone(pixels)}, labels)
 }
 
 // FromTensors makes a data set from a copy of x, which is N×F features, or images as N×H×W,
@@ -64,46 +64,54 @@ func FromTensors(x, y tensor.Tensor) (*Dataset, error) {
 	if planar {
 		layout.Interleave(d.raw(), shape, rows)
 	}
-	names, err := labelNames(y)
-	if err != nil {
-		return nil, fmt.Errorf("labels: %w", err)
-	}
-	return finish(d, names, strings.TrimSpace)
-}
-
-func labelNames(y tensor.Tensor) ([]string, error) {
-	names := make([]string, y.Shape()[0])
 	if y.Dtype() == tensor.String {
+		names := make([]string, rows)
 		for row := range names {
 			name, err := y.At([]int{row, 0}[:y.Dims()]...)
 			if err != nil {
-				return nil, err
+				return nil, fmt.Errorf("labels: %w", err)
 			}
 			names[row] = name.(string)
 		}
-		return names, nil
+		return withLabels(d, names)
 	}
 	values, err := tensors.Append[float64](nil, y)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("labels: %w", err)
 	}
-	for row := range names {
-		width := len(values) / len(names)
-		label, err := layout.Label(values[row*width:][:width])
-		if err != nil {
-			return nil, fmt.Errorf("row %d: %w", row+1, err)
-		}
-		names[row] = cell.Format(label)
+	var index classes.Index
+	d.Labels = make([]int32, rows)
+	if row, err := index.Numbers(d.Labels, values); err != nil {
+		return nil, fmt.Errorf("labels: row %d: %w", row+1, err)
 	}
-	return names, nil
+	return finish(d, index.Names)
 }
 
 func spell[L ClassName](label L) string { return strings.TrimSpace(fmt.Sprint(label)) }
 
-func finish[L comparable](d *Dataset, labels []L, name func(L) string) (*Dataset, error) {
-	if err := setLabels(d, labels, name); err != nil {
-		return nil, err
+func withLabels[L ClassName](d *Dataset, labels []L) (*Dataset, error) {
+	var index classes.Index
+	seen := map[L]int32{}
+	d.Labels = make([]int32, len(labels))
+	for row, label := range labels {
+		class, known := seen[label]
+		if !known {
+			class = index.Name(spell(label))
+			seen[label] = class
+		}
+		if d.Labels[row] = class; class == classes.None {
+			return nil, fmt.Errorf("row %d has no label", row+1)
+		}
 	}
+	return finish(d, index.Names)
+}
+
+// finish names the classes that the labels number, and checks the whole.
+func finish(d *Dataset, names []string) (*Dataset, error) {
+	if d.Classes = names; len(names) > MaxClasses {
+		return nil, fmt.Errorf("there are more than %d classes", MaxClasses)
+	}
+	d.SortClasses()
 	if err := d.Validate(); err != nil {
 		return nil, err
 	}

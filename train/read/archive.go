@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/train/internal/layout"
+	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/read/internal/array"
 	"github.com/kiln/kiln/train/read/internal/table"
 )
@@ -96,7 +96,7 @@ func couldBeLabels(a *array.Array) bool {
 	}
 	values, err := head(a)
 	for row := range slices.Chunk(values, a.Width()) {
-		if label, err := layout.Label(row); err != nil || label != math.Trunc(label) {
+		if label, err := classes.Label(row); err != nil || label != math.Trunc(label) {
 			return false
 		}
 	}

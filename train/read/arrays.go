@@ -1,13 +1,14 @@
 package read
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/vector"
+	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/array"
@@ -26,9 +27,6 @@ const headValues = 1 << 13
 func (s *arrays) String() string      { return s.x.Name }
 func (s *arrays) photos() bool        { return false }
 func (s *arrays) count() (int, error) { return s.x.Len(), nil }
-
-// floats reports whether float32 holds the array's values exactly, as they are.
-func (s *arrays) floats() bool { return s.x.Type == "f4" || s.x.Type == "f2" }
 
 func head(a *array.Array) ([]float64, error) {
 	if a.Strings() {
@@ -58,7 +56,7 @@ func (s *arrays) encoding() (choice, error) {
 		pixels.Shape = layout.Square(width)
 	}
 	// A Mean asks for standardising, which images otherwise go without.
-	if floats.Image() && whole || !floats.Image() && !s.floats() {
+	if floats.Image() && whole || !floats.Image() && !s.x.FitsFloats() {
 		floats.Mean, floats.Deviation = make([]float64, width), slices.Repeat([]float64{1}, width)
 		for i := 0; i < width && !floats.Image(); i++ {
 			floats.Mean[i] = origin(values[i])
@@ -112,26 +110,24 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 			if err != nil {
 				return err
 			}
-			// Where the rows have room, they are read straight into it.
-			raw, buffer := b.pixels, (*[]byte)(nil)
-			if room := device.Bytes(b.features); s.floats() && !e.Pixels {
-				raw = room[len(room)-b.size*x.RowSize():]
-			} else if raw == nil || x.Type != "u1" {
-				buffer = borrow(b.size * x.RowSize())
-				raw = *buffer
+			// Rows that are stored as they will be held are read straight into their place.
+			var room []byte
+			if x.Type == "u1" {
+				room = b.pixels
+			} else if s.verbatim(j) && x.Type == "f4" {
+				room = device.Bytes(b.features)
 			}
-			finishRows, finishNames := reader.Claim(raw), claimNames(b)
+			claim, finishNames := reader.Claim(b.size, room), claimNames(b)
 			b.fill = func() error {
-				if buffer != nil {
-					defer buffers.Put(buffer)
-				}
-				if err := cmp.Or(finishRows(), finishNames()); err != nil {
+				if err := finishNames(); err != nil {
 					return err
 				}
-				if planar {
-					layout.Interleave(raw, e.Shape, b.size)
-				}
-				return s.convert(b, raw)
+				return claim(func(first int, piece []byte) error {
+					if planar {
+						layout.Interleave(piece, e.Shape, len(piece)/x.RowSize())
+					}
+					return s.convert(b, first, piece)
+				})
 			}
 			if !emit(b) {
 				break
@@ -141,42 +137,46 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 	})
 }
 
-// blockRows fills a huge page or two of a data set, so that two cores seldom wait for the same one.
+// blockRows fills a huge page of a data set, so that two cores seldom wait for the same one. A small set is
+// still shared among the cores.
 func (s *arrays) blockRows(j *job) int {
-	bytes, rowSize := 2<<20, max(s.x.RowSize(), 4*s.x.Width())
-	if j.labelled() {
-		bytes, rowSize = 4<<20, max(s.x.RowSize(), int(heldSize(1, s.x.Width(), j.encoding.Pixels)))
+	rowSize := max(4*s.x.Width(), s.x.RowSize())
+	if !j.labelled() {
+		return min(pages.Huge/rowSize+1, 1<<14)
 	}
+	rowSize = max(int(heldSize(1, s.x.Width(), j.encoding.Pixels)), s.x.RowSize()/2)
 	if s.y != nil {
-		rowSize = max(rowSize, s.y.RowSize(), 8*s.y.Width())
+		rowSize = max(rowSize, s.y.RowSize())
 	}
-	return min(bytes/rowSize+1, 1<<14)
+	return min(pages.Huge/rowSize, max(s.x.Len()/runtime.GOMAXPROCS(0), pages.Huge/8/rowSize)) + 1
 }
 
-// convert encodes a block's rows, which may be at the end of its own memory.
-func (s *arrays) convert(b *block, raw []byte) error {
+// verbatim reports whether the job's features are the array's own values.
+func (s *arrays) verbatim(j *job) bool {
+	e := &j.encoding
+	return s.x.FitsFloats() && !e.Pixels && e.Mean == nil && j.rescale == 0 && e.Width() == s.x.Width()
+}
+
+// convert encodes some of a block's rows, from the first on.
+func (s *arrays) convert(b *block, first int, raw []byte) error {
 	x, e := s.x, &b.encoding
+	start, values := first*e.Width(), len(raw)/x.RowSize()*x.Width()
 	switch {
 	case e.Pixels && x.Type == "u1":
 		if scale, shift := e.PixelScale(); b.pixels == nil {
-			vector.Scale(b.features, raw, scale, shift)
+			vector.Scale(b.features[start:], raw, scale, shift)
 		}
 		return nil
-	case !e.Pixels && s.floats():
-		floats := b.features[len(b.features)-b.size*x.Width():]
-		if x.Type == "f2" {
-			x, raw = x.Widen(floats, raw), device.Bytes(floats)
-		}
-		if b.rescale == 0 && e.Mean == nil && len(floats) == len(b.features) && vector.Finite(floats) {
+	case s.verbatim(b.job):
+		floats := b.features[start:][:values]
+		if x.Floats(floats, raw); vector.Finite(floats) {
 			return nil
 		}
 	}
-	values, rowSize := make([]float64, x.Width()), x.RowSize()
-	for row := range b.size {
-		x.Numbers(values, raw[row*rowSize:])
-		if err := b.put(row, values); err != nil {
-			return fmt.Errorf("%s, row %d: %w", s, b.first+row+1, err)
+	return x.EachNumbers(raw, func(row int, values []float64) error {
+		if bad, err := b.put(first+row, values); err != nil {
+			return fmt.Errorf("%s, row %d: %w", s, b.first+bad+1, err)
 		}
-	}
-	return nil
+		return nil
+	})
 }

@@ -80,7 +80,7 @@ func (s *images) blocks(j *job) iter.Seq2[*block, error] {
 			}
 			b.fill = func() error {
 				for row, file := range files {
-					b.names[row] = file.name
+					b.name(row, file.name)
 					_, err := withFile(file.path, func(content io.ReadSeeker) (any, error) { return nil, s.putImage(b, row, content) })
 					if err := s.tolerate(b, row, file.path, err); err != nil {
 						return err
@@ -134,6 +134,7 @@ func (r *reader) tolerate(b *block, row int, place string, err error) error {
 	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
-	b.names[row], b.bad = "", append(b.bad, fmt.Sprintf("%s: %v", place, err))
+	b.name(row, "")
+	b.bad = append(b.bad, fmt.Sprintf("%s: %v", place, err))
 	return nil
 }

@@ -2,23 +2,23 @@ package read
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/kiln/kiln/train/internal/cell"
-	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/array"
 )
 
-// A namer is given each block of an array's rows in turn. Its finish sets the block's names.
+// A namer is given each block of an array's rows in turn. Its finish names or labels them.
 type namer func(b *block) (finish func() error)
 
 // eachName is the namer that needs no more than a row's number, from 0.
 func eachName(name func(row int) string) namer {
 	return func(b *block) func() error {
 		return func() error {
-			for row := range b.names {
-				b.names[row] = name(b.first + row)
+			for row := range b.size {
+				b.name(row, name(b.first+row))
 			}
 			return nil
 		}
@@ -47,43 +47,44 @@ func (s *arrays) namer(j *job) (namer, error) {
 	}
 	reader := s.y.Reader()
 	return func(b *block) func() error {
-		buffer := borrow(b.size * s.y.RowSize())
-		finish := reader.Claim(*buffer)
-		return func() error {
-			defer buffers.Put(buffer)
-			if err := finish(); err != nil {
-				return err
-			}
-			return b.setLabels(s.y, *buffer)
+		claim := reader.Claim(b.size, nil)
+		if s.y.Strings() {
+			return func() error { return b.labelByStrings(s.y, claim) }
 		}
+		return func() error { return b.labelByNumbers(s.y, claim) }
 	}, nil
 }
 
-func (b *block) setLabels(y *array.Array, labels []byte) error {
-	size, width := y.RowSize(), y.Width()
-	if y.Strings() {
-		known := map[string]string{}
-		for row := range b.names {
-			raw := labels[row*size:][:size]
-			if b.names[row] = known[string(raw)]; b.names[row] == "" {
-				b.names[row] = cell.Name(y.Text(raw), '.')
-				known[string(raw)] = b.names[row]
+func (b *block) labelByStrings(y *array.Array, claim array.Claim) error {
+	known, size := map[string]int32{}, y.RowSize()
+	return claim(func(row int, piece []byte) error {
+		for raw := range slices.Chunk(piece, size) {
+			class, seen := known[string(raw)]
+			if !seen {
+				class = b.classes.Name(cell.Name(y.Text(raw), '.'))
+				known[string(raw)] = class
 			}
+			b.labels[row] = class
+			row++
 		}
 		return nil
-	}
-	buffer := borrow(8 * len(b.names) * width)
-	defer buffers.Put(buffer)
-	values := layout.View[float64](*buffer)
-	y.Numbers(values, labels)
-	for row := range b.names {
-		label, err := layout.Label(values[row*width:][:width])
-		if err != nil {
-			return fmt.Errorf("%s, row %d: %w", y.Name, b.first+row+1, err)
+	})
+}
+
+func (b *block) labelByNumbers(y *array.Array, claim array.Claim) error {
+	err := claim(func(start int, piece []byte) error {
+		return y.EachNumbers(piece, func(first int, values []float64) error {
+			first += start
+			if bad, err := b.classes.Numbers(b.labels[first:][:len(values)/y.Width()], values); err != nil {
+				return fmt.Errorf("%s, row %d: %w", y.Name, b.first+first+bad+1, err)
+			}
+			return nil
+		})
+	})
+	if y.Type == "b1" && y.Width() == 1 {
+		for i, name := range b.classes.Names {
+			b.classes.Names[i] = cell.Name(strconv.FormatBool(name != "0"), '.')
 		}
-		if b.names[row] = cell.Format(label); y.Type == "b1" && width == 1 {
-			b.names[row] = cell.Name(strconv.FormatBool(label != 0), '.')
-		}
 	}
-	return nil
+	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"runtime"
-	"slices"
 	"sync"
 )
 
@@ -48,16 +47,6 @@ func inOrder[T any](ctx context.Context, items iter.Seq2[T, error], work func(T)
 			}
 		}
 	}
-}
-
-// buffers holds the scratch memory of blocks.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// borrow gives some bytes, to be put back in buffers.
-func borrow(size int) *[]byte {
-	buffer := buffers.Get().(*[]byte)
-	*buffer = slices.Grow((*buffer)[:0], size)[:size]
-	return buffer
 }
 
 // generate makes an iterator of a function that may fail. emit reports whether to go on.

@@ -43,7 +43,7 @@ func lookAlikes(names []string) []string {
 
 // giveaways names the columns that are each enough to tell the label, in a sample of the rows.
 func giveaways(d *data.Dataset) (names []string) {
-	if d.Encoding.Image() || d.Len() < max(12, 4*len(d.Classes)) {
+	if d.Encoding.Image() || d.Encoding.Columns == nil || d.Len() < max(12, 4*len(d.Classes)) {
 		return nil
 	}
 	sample := make([]int32, min(d.Len(), max(20_000, 20*len(d.Classes))))

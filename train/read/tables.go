@@ -9,8 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kiln/kiln/train/internal/cell"
+	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/internal/layout"
+	"github.com/kiln/kiln/train/read/internal/scratch"
 	"github.com/kiln/kiln/train/read/internal/table"
 )
 
@@ -93,17 +94,21 @@ func (s *tables) start(j *job, first *table.Batch) (*binding, error) {
 	return &bound, nil
 }
 
-func (s *tables) fill(b *block, batch *table.Batch, bound *binding) (err error) {
+func (s *tables) fill(b *block, batch *table.Batch, bound *binding) error {
 	defer batch.Release()
 	if err := batch.Parse(); err != nil {
 		return err
 	}
-	labels := map[string]string{}
-	for row := range batch.Len {
-		if b.names[row], err = s.rowName(b, batch, row, bound, labels); err == nil && b.names[row] != "" && bound.picture >= 0 {
-			err = s.tolerate(b, row, batch.Place(row), s.putImage(b, row, strings.NewReader(batch.Word(row, bound.picture))))
+	if !b.labelled() {
+		nameRows(b, batch, bound.id)
+	} else if err := s.labelRows(b, batch, bound.label); err != nil {
+		return err
+	}
+	for row := 0; bound.picture >= 0 && row < batch.Len; row++ {
+		if b.dropped(row) {
+			continue
 		}
-		if err != nil {
+		if err := s.tolerate(b, row, batch.Place(row), s.putImage(b, row, strings.NewReader(batch.Word(row, bound.picture)))); err != nil {
 			return err
 		}
 	}
@@ -127,36 +132,31 @@ func (s *tables) encode(b *block, batch *table.Batch, inputs []input) error {
 	}
 	width := b.encoding.Inputs()
 	size := min(max(1<<12/width, min(32, 1<<17/width), 1), batch.Len)
-	buffer := borrow(8 * size * width)
-	defer buffers.Put(buffer)
-	values := layout.View[float64](*buffer)
+	buffer := scratch.Borrow(8 * size * width)
+	defer buffer.Return()
+	values := layout.View[float64](buffer.Bytes)
 	for from := 0; from < batch.Len; from += size {
 		to, at := min(from+size, batch.Len), 0
 		for _, in := range inputs {
-			if err := s.gather(values[at:], width, batch, in, from, b.names[from:to]); err != nil {
+			if err := s.gather(values[at:], width, batch, in, from, to, b.dropped); err != nil {
 				return err
 			}
 			at += s.Fields[in.field].Width
 		}
-		for row := from; row < to; row++ {
-			if b.names[row] == "" {
-				continue
-			}
-			if err := b.put(row, values[(row-from)*width:][:width]); err != nil {
-				return fmt.Errorf("%s: %w", batch.Place(row), err)
-			}
+		if bad, err := b.put(from, values[:(to-from)*width]); err != nil {
+			return fmt.Errorf("%s: %w", batch.Place(bad), err)
 		}
 	}
 	return nil
 }
 
-// gather copies one input of some rows, from the first on, to every stride-th place of dst. A row
-// without a name will be dropped, and may hold anything.
-func (s *tables) gather(dst []float64, stride int, batch *table.Batch, in input, first int, names []string) error {
-	field := &s.Fields[in.field]
+// gather copies one input of the rows from first to end to every stride-th place of dst. A dropped row
+// may hold anything.
+func (s *tables) gather(dst []float64, stride int, batch *table.Batch, in input, first, end int, dropped func(row int) bool) error {
+	field, rows := &s.Fields[in.field], end-first
 	switch bytes := batch.Bytes(in.field); {
 	case in.category != nil:
-		for i := range names {
+		for i := range rows {
 			word := batch.Word(first+i, in.field)
 			index := in.category.Index(word)
 			if index < 0 || word == "" && !math.IsNaN(batch.Values(first+i, in.field)[0]) {
@@ -166,21 +166,21 @@ func (s *tables) gather(dst []float64, stride int, batch *table.Batch, in input,
 		}
 		return nil
 	case bytes != nil:
-		for i, v := range bytes[first:][:len(names)] {
+		for i, v := range bytes[first:end] {
 			dst[i*stride] = float64(v)
 		}
 	case field.Width == 1:
-		for i, v := range batch.Numbers(in.field)[first:][:len(names)] {
+		for i, v := range batch.Numbers(in.field)[first:end] {
 			dst[i*stride] = v
 		}
 	default:
-		for i := range names {
+		for i := range rows {
 			copy(dst[i*stride:], batch.Values(first+i, in.field))
 		}
 	}
-	for i := 0; batch.Text[in.field] != nil && i < len(names); i++ {
+	for i := 0; batch.Text[in.field] != nil && i < rows; i++ {
 		switch word := batch.Word(first+i, in.field); {
-		case word == "" || names[i] == "" || !math.IsNaN(dst[i*stride]):
+		case word == "" || dropped(first+i) || !math.IsNaN(dst[i*stride]):
 		case field.Kind == table.List:
 			return batch.Errorf(first+i, in.field, "%s", word)
 		default:
@@ -190,35 +190,43 @@ func (s *tables) gather(dst []float64, stride int, batch *table.Batch, in input,
 	return nil
 }
 
-// rowName is a row's label, or in prediction its id or number. labels remembers the name for each word.
-func (s *tables) rowName(b *block, batch *table.Batch, row int, bound *binding, labels map[string]string) (string, error) {
-	if !b.labelled() {
+// nameRows calls each row by its id, or else by its number.
+func nameRows(b *block, batch *table.Batch, idField int) {
+	for row := range batch.Len {
 		id := ""
-		if bound.id >= 0 {
-			id = cmp.Or(strings.Clone(batch.Word(row, bound.id)), batch.Name(row, bound.id))
+		if idField >= 0 {
+			id = cmp.Or(strings.Clone(batch.Word(row, idField)), batch.Name(row, idField))
 		}
-		return cmp.Or(id, strconv.Itoa(b.first+row+1)), nil
+		b.name(row, cmp.Or(id, strconv.Itoa(b.first+row+1)))
 	}
-	if !s.hasLabel(batch, row, bound.label) {
-		return "", nil
-	}
-	field := &s.Fields[bound.label]
-	if word := batch.Word(row, bound.label); field.Kind == table.Cells && word != "" && !math.IsInf(batch.Values(row, bound.label)[0], 0) {
-		name, known := labels[word]
-		if !known {
-			name = strings.Clone(batch.Name(row, bound.label))
-			labels[word] = name
+}
+
+func (s *tables) labelRows(b *block, batch *table.Batch, label int) error {
+	field, known := &s.Fields[label], map[string]int32{}
+	for row := range batch.Len {
+		word, values := batch.Word(row, label), batch.Values(row, label)
+		switch {
+		case !s.hasLabel(batch, row, label):
+			b.labels[row] = classes.None
+		case field.Kind == table.Cells && word != "" && !math.IsInf(values[0], 0):
+			class, seen := known[word]
+			if !seen {
+				class = b.classes.Name(strings.Clone(batch.Name(row, label)))
+				known[word] = class
+			}
+			b.labels[row] = class
+		default:
+			if _, err := b.classes.Numbers(b.labels[row:row+1], values); err != nil {
+				return batch.Errorf(row, label, "%w", err)
+			}
 		}
-		return name, nil
 	}
-	label, err := layout.Label(batch.Values(row, bound.label))
-	if err != nil {
-		return "", batch.Errorf(row, bound.label, "%w", err)
+	for i, name := range b.classes.Names {
+		if n, err := strconv.Atoi(name); err == nil && n >= 0 && n < len(field.Classes) {
+			b.classes.Names[i] = field.Classes[n]
+		}
 	}
-	if class := int(label); float64(class) == label && class >= 0 && class < len(field.Classes) {
-		return field.Classes[class], nil
-	}
-	return cell.Format(label), nil
+	return nil
 }
 
 // hasLabel is false for a gap, and for the −1 with which Hugging Face hides a label.

@@ -1,9 +1,8 @@
-// Package layout holds the rules by which an array's dimensions become rows and labels, for arrays
+// Package layout holds the rules by which an array's dimensions become rows, for arrays
 // in files and in memory alike.
 package layout
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -41,25 +40,4 @@ func Square(width int) []int {
 		return nil
 	}
 	return []int{side, side, 1}
-}
-
-// Label reads a row of a labels array: a single number, or a one-hot row, which gives its index.
-func Label(row []float64) (float64, error) {
-	if len(row) == 1 {
-		if math.IsNaN(row[0]) || math.IsInf(row[0], 0) {
-			return 0, fmt.Errorf("the label is %v", row[0])
-		}
-		return row[0], nil
-	}
-	hot := slices.Index(row, 1)
-	for i, v := range row {
-		if v != 0 && i != hot {
-			hot = -1
-			break
-		}
-	}
-	if hot < 0 {
-		return 0, errors.New("the labels are not one-hot: a row needs a single 1 among zeros")
-	}
-	return float64(hot), nil
 }

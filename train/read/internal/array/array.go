@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kiln/kiln/device"
-	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/memory"
@@ -107,34 +105,6 @@ func (a *Array) Text(raw []byte) string {
 		return strings.ToValidUTF8(string(bytes.TrimRight(raw, "\x00")), "\ufffd")
 	}
 	return strings.TrimRight(string(layout.View[rune](raw)), "\x00")
-}
-
-// Numbers decodes as many values as dst holds.
-func (a *Array) Numbers(dst []float64, raw []byte) { decoders[a.Type](dst, raw) }
-
-var decoders = map[string]func([]float64, []byte){
-	"b1": widen[uint8], "u1": widen[uint8], "u2": widen[uint16], "u4": widen[uint32], "u8": widen[uint64],
-	"i1": widen[int8], "i2": widen[int16], "i4": widen[int32], "i8": widen[int64],
-	"f4": widen[float32],
-	"f8": func(dst []float64, raw []byte) { copy(dst, layout.View[float64](raw)) },
-	"f2": func(dst []float64, raw []byte) {
-		floats := make([]float32, len(dst))
-		vector.Halves(floats, layout.View[uint16](raw))
-		widen[float32](dst, device.Bytes(floats))
-	},
-}
-
-func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32](dst []float64, raw []byte) {
-	for i, v := range layout.View[T](raw)[:len(dst)] {
-		dst[i] = float64(v)
-	}
-}
-
-// Widen turns an array of float16 into one of float32: it fills dst from raw, which may be dst's second
-// half, and gives the array that describes it.
-func (a *Array) Widen(dst []float32, raw []byte) *Array {
-	vector.Halves(dst, layout.View[uint16](raw))
-	return &Array{Name: a.Name, Shape: a.Shape, Type: "f4", itemSize: 4}
 }
 
 // OneRow is the whole array as a single row.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/kiln/kiln/train/internal/layout"
+	"github.com/kiln/kiln/train/read/internal/scratch"
 )
 
 // Reader reads an array's rows, once.
@@ -30,36 +30,74 @@ func (a *Array) Reader() *Reader {
 
 // Head gives the first rows, up to about the given number of values.
 func (a *Array) Head(values int) ([]byte, error) {
-	raw := make([]byte, min(values/a.Width()+1, a.Len())*a.RowSize())
-	return raw, a.Reader().Claim(raw)()
+	rows := min(values/a.Width()+1, a.Len())
+	raw := make([]byte, rows*a.RowSize())
+	return raw, a.Reader().Claim(rows, raw)(func(int, []byte) error { return nil })
 }
 
-// Claim gives dst the next whole rows. They are there, in C's order and the processor's byte order, once
-// finish has returned. Claim does only what must be done in the file's order, and many claims may finish
-// at once. With the last, the file is known to end there and, if it has a checksum, to be intact.
-func (r *Reader) Claim(dst []byte) (finish func() error) {
-	a, first := r.array, r.next
-	r.next += len(dst) / a.RowSize()
+// A Claim reads some rows, and gives them to use in pieces that stay in the cache: whole rows, in C's order and
+// the processor's byte order. first counts rows from the claim's start.
+type Claim func(use func(first int, piece []byte) error) error
+
+// pieceSize is the bytes that are read at once.
+const pieceSize = 1 << 17
+
+// Claim takes the next rows. They are read into room, or if that is nil into memory that is then used again.
+// It does only what must be done in the file's order, and many claims may then run at once. After the last,
+// the file is known to end there and, if it has a checksum, to be intact.
+func (r *Reader) Claim(rows int, room []byte) Claim {
+	a, start, size := r.array, r.next, r.array.RowSize()
+	r.next += rows
+	var buffer *scratch.Buffer
 	switch {
 	case r.err != nil:
 	case a.surplus && r.next == a.Len():
 		r.err = r.tooLong()
 	case a.random == nil:
-		r.err = r.readStream(dst)
+		if room == nil {
+			buffer = scratch.Borrow(rows * size)
+			room = buffer.Bytes
+		}
+		r.err = r.readStream(room)
 	}
-	err := r.err
-	return func() error {
-		if err == nil {
-			err = r.finish(dst, first)
+	if err := r.err; err != nil {
+		return func(func(int, []byte) error) error { return a.explain(err) }
+	}
+	step := min(pieceSize/size+1, rows)
+	if a.fortran { // each column is a read of its own
+		step = min(max(step, 1<<13/a.itemSize), rows)
+	}
+	return func(use func(int, []byte) error) error {
+		if room == nil {
+			buffer = scratch.Borrow(step * size)
 		}
-		if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-			return fmt.Errorf("%s is cut off: it has fewer than the %d rows that its header gives", a.Name, a.Len())
-		} else if err != nil {
-			return fmt.Errorf("%s is damaged: %w", a.Name, err)
+		if buffer != nil {
+			defer buffer.Return()
 		}
-		a.reorder(dst)
+		for first := 0; first < rows; first += step {
+			var piece []byte
+			if n := min(step, rows-first) * size; room == nil {
+				piece = buffer.Bytes[:n]
+			} else {
+				piece = room[first*size:][:n]
+			}
+			if err := r.readRows(piece, start+first); err != nil {
+				return a.explain(err)
+			}
+			a.reorder(piece)
+			if err := use(first, piece); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
+}
+
+func (a *Array) explain(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s is cut off: it has fewer than the %d rows that its header gives", a.Name, a.Len())
+	}
+	return fmt.Errorf("%s is damaged: %w", a.Name, err)
 }
 
 func (r *Reader) tooLong() error {
@@ -85,51 +123,43 @@ func (r *Reader) readStream(dst []byte) (err error) {
 	}
 }
 
-var columnBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func (r *Reader) finish(dst []byte, first int) error {
+func (r *Reader) readRows(dst []byte, first int) error {
 	a := r.array
 	if !a.fortran {
 		return r.readAt(dst, int64(first)*int64(a.RowSize()))
 	}
 	// In Fortran's order, each value of a row is in a run of its own.
-	width, rows, buffer := a.Width(), len(dst)/a.RowSize(), columnBuffers.Get().(*[]byte)
-	defer columnBuffers.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], len(dst))[:len(dst)]
+	width, rows, buffer := a.Width(), len(dst)/a.RowSize(), scratch.Borrow(len(dst))
+	defer buffer.Return()
 	for column := range width {
 		place, rest := 0, column
 		for _, n := range a.Shape[1:] {
 			place, rest = place*n+rest%n, rest/n
 		}
-		run := (*buffer)[place*rows*a.itemSize:][:rows*a.itemSize]
+		run := buffer.Bytes[place*rows*a.itemSize:][:rows*a.itemSize]
 		if err := r.readAt(run, int64(column*a.Len()+first)*int64(a.itemSize)); err != nil {
 			return err
 		}
 	}
-	layout.Transpose(dst, *buffer, width, rows)
+	layout.Transpose(dst, buffer.Bytes, width, rows)
 	return nil
 }
 
-// readAt reads what a stream has not given already, and sums each piece while it is in the cache.
+// readAt reads what a stream has not given already, and sums it.
 func (r *Reader) readAt(dst []byte, at int64) error {
-	for piece := range slices.Chunk(dst, 1<<18) {
-		if r.array.random != nil {
-			file, err := r.array.random()
-			if err != nil {
-				return err
-			}
-			if n, err := file.ReadAt(piece, at); n < len(piece) {
-				return err
-			}
+	if r.array.random != nil {
+		file, err := r.array.random()
+		if err != nil {
+			return err
 		}
-		if r.checksum != nil {
-			if err := r.checksum.add(piece, at); err != nil {
-				return err
-			}
+		if n, err := file.ReadAt(dst, at); n < len(dst) {
+			return err
 		}
-		at += int64(len(piece))
 	}
-	return nil
+	if r.checksum == nil {
+		return nil
+	}
+	return r.checksum.add(dst, at)
 }
 
 // reorder undoes a foreign byte order, and transposed rows.
