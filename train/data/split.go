@@ -159,13 +159,21 @@ func (d *Dataset) moveLast(rows []int32) {
 	raw := d.raw()
 	size := len(raw) / d.Len()
 	parallel.Ranges(early, 4*size, func(from, to int) {
-		spare := make([]byte, size)
-		for i := from; i < to; i++ {
-			a, b := int(rows[i]), int(partners[i])
-			copy(spare, raw[a*size:])
-			copy(raw[a*size:][:size], raw[b*size:])
-			copy(raw[b*size:], spare)
-			d.Labels[a], d.Labels[b] = d.Labels[b], d.Labels[a]
+		// Fetching many rows before any is written lets their waits for memory overlap.
+		step := 1<<14/size + 1
+		spare := make([]byte, min(step, to-from)*size)
+		row := func(i int32) []byte { return raw[int(i)*size:][:size] }
+		for ; from < to; from += step {
+			some := rows[from:min(from+step, to)]
+			for i, a := range some {
+				copy(spare[i*size:], row(a))
+			}
+			for i, a := range some {
+				b := partners[from+i]
+				copy(row(a), row(b))
+				copy(row(b), spare[i*size:])
+				d.Labels[a], d.Labels[b] = d.Labels[b], d.Labels[a]
+			}
 		}
 	})
 }

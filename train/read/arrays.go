@@ -169,7 +169,7 @@ func (s *arrays) convert(b *block, first int, raw []byte) error {
 		return nil
 	case s.verbatim(b.job):
 		floats := b.features[start:][:values]
-		if x.Floats(floats, raw); vector.Finite(floats) {
+		if x.Floats(floats, raw); x.Type[0] != 'f' || vector.Finite(floats) {
 			return nil
 		}
 	}

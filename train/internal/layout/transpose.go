@@ -58,6 +58,15 @@ func scatter[T any](dst []T, stride int, values []T) {
 
 // FromColumns fills rows of some width from their columns, eight by eight bytes at a time.
 func FromColumns(rows []byte, width int, column func(i int) []byte) {
+	if width == 3 { // the planes of a colour image
+		red := column(0)
+		green, blue := column(1)[:len(red)], column(2)[:len(red)]
+		for i, r := range red {
+			pixel := rows[3*i : 3*i+3 : 3*i+3]
+			pixel[0], pixel[1], pixel[2] = r, green[i], blue[i]
+		}
+		return
+	}
 	x, order := 0, binary.LittleEndian
 	for ; x+8 <= width; x += 8 {
 		var from [8][]byte

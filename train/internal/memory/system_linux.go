@@ -13,6 +13,9 @@ import (
 // its control groups and its resource limits allow.
 func Available() int64 { return available(os.DirFS("/")) }
 
+// unlimited is less than what version 1 of control groups gives for no limit, and more than any machine has.
+const unlimited = 1 << 62
+
 func available(root fs.FS) int64 {
 	// number finds the number after key in a file.
 	number := func(file, key string) (int64, bool) {
@@ -46,7 +49,7 @@ func available(root fs.FS) int64 {
 			}
 		}
 		for dir := path.Join(mount, strings.TrimSpace(group)); strings.HasPrefix(dir, mount); dir = path.Dir(dir) {
-			if limit, ok := number(path.Join(dir, limitFile), ""); ok {
+			if limit, ok := number(path.Join(dir, limitFile), ""); ok && limit < unlimited {
 				// Cached files count as used, but give way.
 				used, _ := number(path.Join(dir, usedFile), "")
 				active, _ := number(path.Join(dir, "memory.stat"), prefix+"active_file ")

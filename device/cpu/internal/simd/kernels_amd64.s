@@ -11455,6 +11455,70 @@ test2:
 	JMP  test4
 
 loop3:
+	VCVTPS2PD (SI)(R10*4), Y0
+	VSUBPD    (DX)(R10*8), Y0, Y0
+	VCVTPS2PD (DI)(R10*4), Y1
+	VSUBPD    (DX)(R10*8), Y1, Y1
+	VCVTPS2PD (R8)(R10*4), Y2
+	VSUBPD    (DX)(R10*8), Y2, Y2
+	VCVTPS2PD (R9)(R10*4), Y3
+	VSUBPD    (DX)(R10*8), Y3, Y3
+	VADDPD    Y0, Y1, Y4
+	VADDPD    Y2, Y3, Y5
+	VADDPD    Y4, Y5, Y4
+	VADDPD    (AX)(R10*8), Y4, Y4
+	VMOVUPD   Y4, (AX)(R10*8)
+	VMULPD    Y0, Y0, Y0
+	VMULPD    Y1, Y1, Y1
+	VMULPD    Y2, Y2, Y2
+	VMULPD    Y3, Y3, Y3
+	VADDPD    Y0, Y1, Y0
+	VADDPD    Y2, Y3, Y1
+	VADDPD    Y0, Y1, Y0
+	VADDPD    (CX)(R10*8), Y0, Y0
+	VMOVUPD   Y0, (CX)(R10*8)
+	ADDQ      $+4, R10
+
+test4:
+	MOVQ R10, R11
+	ADDQ $+4, R11
+	CMPQ R11, BX
+	JLE  loop3
+	JMP  test6
+
+loop5:
+	VCVTPS2PD (SI)(R10*4), X0
+	VSUBPD    (DX)(R10*8), X0, X0
+	VCVTPS2PD (DI)(R10*4), X1
+	VSUBPD    (DX)(R10*8), X1, X1
+	VCVTPS2PD (R8)(R10*4), X2
+	VSUBPD    (DX)(R10*8), X2, X2
+	VCVTPS2PD (R9)(R10*4), X3
+	VSUBPD    (DX)(R10*8), X3, X3
+	VADDPD    X0, X1, X4
+	VADDPD    X2, X3, X5
+	VADDPD    X4, X5, X4
+	VADDPD    (AX)(R10*8), X4, X4
+	VMOVUPD   X4, (AX)(R10*8)
+	VMULPD    X0, X0, X0
+	VMULPD    X1, X1, X1
+	VMULPD    X2, X2, X2
+	VMULPD    X3, X3, X3
+	VADDPD    X0, X1, X0
+	VADDPD    X2, X3, X1
+	VADDPD    X0, X1, X0
+	VADDPD    (CX)(R10*8), X0, X0
+	VMOVUPD   X0, (CX)(R10*8)
+	ADDQ      $+2, R10
+
+test6:
+	MOVQ R10, R11
+	ADDQ $+2, R11
+	CMPQ R11, BX
+	JLE  loop5
+	JMP  test8
+
+loop7:
 	VMOVSS    (SI)(R10*4), X0
 	VCVTSS2SD X0, X0, X0
 	VSUBSD    (DX)(R10*8), X0, X0
@@ -11483,10 +11547,10 @@ loop3:
 	VMOVSD    X0, (CX)(R10*8)
 	ADDQ      $+1, R10
 
-test4:
+test8:
 	MOVQ R10, R11
 	CMPQ R11, BX
-	JL   loop3
+	JL   loop7
 	VZEROUPPER
 	RET
 
@@ -11522,6 +11586,36 @@ test4:
 	JMP  test6
 
 loop5:
+	VCVTPS2PD  (AX)(SI*4), Y0
+	VSUBPD     (CX)(SI*8), Y0, Y0
+	VMULPD     (DX)(SI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(SI*4)
+	ADDQ       $+4, SI
+
+test6:
+	MOVQ SI, R8
+	ADDQ $+4, R8
+	CMPQ R8, BX
+	JLE  loop5
+	JMP  test8
+
+loop7:
+	VCVTPS2PD  (AX)(SI*4), X0
+	VSUBPD     (CX)(SI*8), X0, X0
+	VMULPD     (DX)(SI*8), X0, X0
+	VCVTPD2PSX X0, X0
+	VMOVSD     X0, (AX)(SI*4)
+	ADDQ       $+2, SI
+
+test8:
+	MOVQ SI, R8
+	ADDQ $+2, R8
+	CMPQ R8, BX
+	JLE  loop7
+	JMP  test10
+
+loop9:
 	VMOVSS    (AX)(SI*4), X0
 	VCVTSS2SD X0, X0, X0
 	VSUBSD    (CX)(SI*8), X0, X0
@@ -11530,10 +11624,10 @@ loop5:
 	VMOVSS    X0, (AX)(SI*4)
 	ADDQ      $+1, SI
 
-test6:
+test10:
 	MOVQ SI, R8
 	CMPQ R8, BX
-	JL   loop5
+	JL   loop9
 	LEAQ (AX)(BX*4), AX
 
 test2:
@@ -11575,6 +11669,36 @@ test4:
 	JMP  test6
 
 loop5:
+	VMOVUPD    (CX)(DI*8), Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VDIVPD     (BX)(DI*8), Y0, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)(DI*4)
+	ADDQ       $+4, DI
+
+test6:
+	MOVQ DI, R9
+	ADDQ $+4, R9
+	CMPQ R9, SI
+	JLE  loop5
+	JMP  test8
+
+loop7:
+	VMOVUPD    (CX)(DI*8), X0
+	VSUBPD     (DX)(DI*8), X0, X0
+	VDIVPD     (BX)(DI*8), X0, X0
+	VCVTPD2PSX X0, X0
+	VMOVSD     X0, (AX)(DI*4)
+	ADDQ       $+2, DI
+
+test8:
+	MOVQ DI, R9
+	ADDQ $+2, R9
+	CMPQ R9, SI
+	JLE  loop7
+	JMP  test10
+
+loop9:
 	VMOVSD    (CX)(DI*8), X0
 	VSUBSD    (DX)(DI*8), X0, X0
 	VDIVSD    (BX)(DI*8), X0, X0
@@ -11582,10 +11706,10 @@ loop5:
 	VMOVSS    X0, (AX)(DI*4)
 	ADDQ      $+1, DI
 
-test6:
+test10:
 	MOVQ DI, R9
 	CMPQ R9, SI
-	JL   loop5
+	JL   loop9
 	LEAQ (CX)(SI*8), CX
 	LEAQ (AX)(SI*4), AX
 
@@ -23807,6 +23931,38 @@ test2:
 	JMP  test4
 
 loop3:
+	VCVTPS2PD (SI)(R10*4), X0
+	VSUBPD    (DX)(R10*8), X0, X0
+	VCVTPS2PD (DI)(R10*4), X1
+	VSUBPD    (DX)(R10*8), X1, X1
+	VCVTPS2PD (R8)(R10*4), X2
+	VSUBPD    (DX)(R10*8), X2, X2
+	VCVTPS2PD (R9)(R10*4), X3
+	VSUBPD    (DX)(R10*8), X3, X3
+	VADDPD    X0, X1, X4
+	VADDPD    X2, X3, X5
+	VADDPD    X4, X5, X4
+	VADDPD    (AX)(R10*8), X4, X4
+	VMOVUPD   X4, (AX)(R10*8)
+	VMULPD    X0, X0, X0
+	VMULPD    X1, X1, X1
+	VMULPD    X2, X2, X2
+	VMULPD    X3, X3, X3
+	VADDPD    X0, X1, X0
+	VADDPD    X2, X3, X1
+	VADDPD    X0, X1, X0
+	VADDPD    (CX)(R10*8), X0, X0
+	VMOVUPD   X0, (CX)(R10*8)
+	ADDQ      $+2, R10
+
+test4:
+	MOVQ R10, R11
+	ADDQ $+2, R11
+	CMPQ R11, BX
+	JLE  loop3
+	JMP  test6
+
+loop5:
 	VMOVSS    (SI)(R10*4), X0
 	VCVTSS2SD X0, X0, X0
 	VSUBSD    (DX)(R10*8), X0, X0
@@ -23835,10 +23991,10 @@ loop3:
 	VMOVSD    X0, (CX)(R10*8)
 	ADDQ      $+1, R10
 
-test4:
+test6:
 	MOVQ R10, R11
 	CMPQ R11, BX
-	JL   loop3
+	JL   loop5
 	VZEROUPPER
 	RET
 
@@ -23874,6 +24030,21 @@ test4:
 	JMP  test6
 
 loop5:
+	VCVTPS2PD  (AX)(SI*4), X0
+	VSUBPD     (CX)(SI*8), X0, X0
+	VMULPD     (DX)(SI*8), X0, X0
+	VCVTPD2PSX X0, X0
+	VMOVSD     X0, (AX)(SI*4)
+	ADDQ       $+2, SI
+
+test6:
+	MOVQ SI, R8
+	ADDQ $+2, R8
+	CMPQ R8, BX
+	JLE  loop5
+	JMP  test8
+
+loop7:
 	VMOVSS    (AX)(SI*4), X0
 	VCVTSS2SD X0, X0, X0
 	VSUBSD    (CX)(SI*8), X0, X0
@@ -23882,10 +24053,10 @@ loop5:
 	VMOVSS    X0, (AX)(SI*4)
 	ADDQ      $+1, SI
 
-test6:
+test8:
 	MOVQ SI, R8
 	CMPQ R8, BX
-	JL   loop5
+	JL   loop7
 	LEAQ (AX)(BX*4), AX
 
 test2:
@@ -23927,6 +24098,21 @@ test4:
 	JMP  test6
 
 loop5:
+	VMOVUPD    (CX)(DI*8), X0
+	VSUBPD     (DX)(DI*8), X0, X0
+	VDIVPD     (BX)(DI*8), X0, X0
+	VCVTPD2PSX X0, X0
+	VMOVSD     X0, (AX)(DI*4)
+	ADDQ       $+2, DI
+
+test6:
+	MOVQ DI, R9
+	ADDQ $+2, R9
+	CMPQ R9, SI
+	JLE  loop5
+	JMP  test8
+
+loop7:
 	VMOVSD    (CX)(DI*8), X0
 	VSUBSD    (DX)(DI*8), X0, X0
 	VDIVSD    (BX)(DI*8), X0, X0
@@ -23934,10 +24120,10 @@ loop5:
 	VMOVSS    X0, (AX)(DI*4)
 	ADDQ      $+1, DI
 
-test6:
+test8:
 	MOVQ DI, R9
 	CMPQ R9, SI
-	JL   loop5
+	JL   loop7
 	LEAQ (CX)(SI*8), CX
 	LEAQ (AX)(SI*4), AX
 

@@ -14,22 +14,28 @@ type doubles struct {
 	add, sub, mul, div func(b, a, to Op)
 }
 
-// eachDouble runs body on whole vectors of n values, and then on those that are left one by one.
+// eachDouble runs body on whole vectors of n values, and then on those that are left: four, two and one at a time.
 func (v isa) eachDouble(n Op, body func(d doubles, i gp)) {
 	two := func(f func(...Op)) func(a, b Op) { return func(a, b Op) { f(a, b) } }
 	three := func(f func(...Op)) func(a, b, c Op) { return func(a, b, c Op) { f(a, b, c) } }
-	whole := doubles{
-		vec: v.vec, move: two(VMOVUPD), widen: two(VCVTPS2PD),
-		add: three(VADDPD), sub: three(VSUBPD), mul: three(VMULPD), div: three(VDIVPD),
-		narrow: func(x vec, to Mem) {
-			convert, half := VCVTPD2PSY, x.AsX()
-			if v == avx512 {
-				convert, half = VCVTPD2PS, x.AsY()
-			}
-			convert(x, half)
-			VMOVUPS(half, to)
-		},
+	packed := func(register func() vec, narrow func(x vec, to Mem)) doubles {
+		return doubles{
+			vec: register, move: two(VMOVUPD), widen: two(VCVTPS2PD), narrow: narrow,
+			add: three(VADDPD), sub: three(VSUBPD), mul: three(VMULPD), div: three(VDIVPD),
+		}
 	}
+	eight := packed(ZMM, func(x vec, to Mem) {
+		VCVTPD2PS(x, x.AsY())
+		VMOVUPS(x.AsY(), to)
+	})
+	four := packed(YMM, func(x vec, to Mem) {
+		VCVTPD2PSY(x, x.AsX())
+		VMOVUPS(x.AsX(), to)
+	})
+	pair := packed(XMM, func(x vec, to Mem) {
+		VCVTPD2PSX(x, x)
+		VMOVSD(x, to)
+	})
 	one := doubles{
 		vec: XMM, move: two(VMOVSD),
 		add: three(VADDSD), sub: three(VSUBSD), mul: three(VMULSD), div: three(VDIVSD),
@@ -43,7 +49,11 @@ func (v isa) eachDouble(n Op, body func(d doubles, i gp)) {
 		},
 	}
 	i := number(0)
-	strides(i, n, v.lanes/2, func() { body(whole, i) })
+	if v == avx512 {
+		strides(i, n, 8, func() { body(eight, i) })
+	}
+	strides(i, n, 4, func() { body(four, i) })
+	strides(i, n, 2, func() { body(pair, i) })
 	strides(i, n, 1, func() { body(one, i) })
 }
 
