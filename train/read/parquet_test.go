@@ -165,6 +165,21 @@ func TestNaNIsAGapThoughStatisticsPassOverIt(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{1.5, 0, 2, 1, 2.5, 0}, raw(splits.Train), 1e-6)
 }
 
+func TestStatisticsOfUnlabelledRowsDecideNothing(t *testing.T) {
+	for name, label := range map[string]any{"labelled": 1, "unlabelled": nil} {
+		rows := [][]any{{1.0, 0.5, 0}, {2.0, 2.25, 1}, {3.0, 0.75, 0}, {4.0, 1.5, 1}, {5.0, 2.5, 0}, {5.5, nil, label}}
+		text := rowsOf("a b label", len(rows), func(i int) string { return strings.Trim(fmt.Sprint(rows[i]), "[]") })
+		files{
+			"csv":     strings.NewReplacer(" ", ",", "<nil>", "").Replace(text),
+			"parquet": columnsFile([]string{"a", "b", "label"}, rows, false),
+		}.write(t)
+		want, _ := load(t, "csv", Options{})
+		got, _ := load(t, "parquet", Options{})
+		assert.Equal(t, want.Train.Encoding, got.Train.Encoding, name)
+		assert.Equal(t, label != nil, got.Train.Encoding.Columns[1].Marked, name)
+	}
+}
+
 func TestADamagedPageIsRefused(t *testing.T) {
 	files{"t": strings.Replace(parquetFile(passengers), little(int64(5310)), little(int64(5311)), 1)}.write(t)
 	assert.EqualError(t, failure(t, "t", Options{}), `t: column "fare" is damaged: a page's checksum is wrong`)

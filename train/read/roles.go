@@ -79,9 +79,7 @@ func (s *tables) encoding() (choice, error) {
 		return choice{Encoding: e}, nil
 	}
 	return choice{e, func() (choice, error) { // statistics do not count NaN, and may be wrong
-		for i := range s.Fields {
-			s.Fields[i].Told = table.Nothing
-		}
+		s.distrust()
 		return s.encoding()
 	}}, nil
 }

@@ -40,9 +40,14 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 	for i, field := range s.Fields {
 		switch p := &profiles[i]; {
 		case i == label:
-		case field.Told == table.Fractions, field.Told == table.Bytes && pixels && s.Rows > 256 && p.limit == fewNumbers:
+		case field.Told == table.FractionsAndGaps:
+			p.gaps = 1 // or more, which changes nothing
+			fallthrough
+		case field.Told == table.Fractions:
+			p.fractions, p.nonBytes = true, true
+			fallthrough
+		case field.Told == table.Bytes && pixels && s.Rows > 256 && p.limit == fewNumbers:
 			unused[i], p.numbers, p.unordered = true, int(s.Rows), true
-			p.fractions, p.nonBytes = field.Told == table.Fractions, field.Told == table.Fractions
 		default:
 			p.nonBytes = field.Told == table.NotBytes
 			unused[i] = p.nonBytes || roles[i] == data.Ignored
@@ -50,7 +55,7 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 	}
 
 	var rows []int
-	seen, labelled := int64(0), false
+	var seen, labelled int64
 	for b, err := range inOrder(s.ctx, s.Batches(unused), (*table.Batch).Parse) {
 		if err != nil {
 			return nil, nil, err
@@ -72,14 +77,26 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 			}
 		}
 		s.progress("scanning "+s.Name, b.Done, b.Total)
-		seen, labelled = seen+int64(b.Len), labelled || len(rows) > 0
+		seen, labelled = seen+int64(b.Len), labelled+int64(len(rows))
 		b.Release()
 		if err := check(seen); err != nil {
 			return nil, nil, err
 		}
 	}
-	if s.Rows = seen; label >= 0 && !labelled {
+	if s.Rows = seen; label >= 0 && labelled == 0 {
 		return nil, nil, fmt.Errorf("%s has no labelled rows: column %q is empty", s, s.Fields[label].Name)
 	}
+	if labelled < seen && s.distrust() { // what the file told may be true only of rows that are left out
+		return s.survey(roles, label)
+	}
 	return profiles, sizes, nil
+}
+
+// distrust forgets what the file tells of its cells, and reports whether that was anything.
+func (s *tables) distrust() (told bool) {
+	for i := range s.Fields {
+		told = told || s.Fields[i].Told != table.Nothing
+		s.Fields[i].Told = table.Nothing
+	}
+	return told
 }

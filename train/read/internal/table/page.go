@@ -209,12 +209,12 @@ func spread[T any](values []T, levels []byte, full byte, gap T) []T {
 	left := len(values)
 	values = slices.Grow(values, len(levels)-left)[:len(levels)]
 	for slot, level := range slices.Backward(levels) {
-		if level == full {
-			left--
-			values[slot] = values[left]
-		} else {
-			values[slot] = gap
+		present := 0
+		if level == full { // an integer is chosen without a branch, which gaps would mislead
+			present = 1
 		}
+		left -= present
+		values[slot] = [2]T{gap, values[left]}[present]
 	}
 	return values
 }

@@ -47,7 +47,7 @@ func Parquet(name string, shards []Shard) (*Table, error) {
 				if field.Kind == Cells { // as a column with no type is, until a shard gives it one
 					field.Kind = kindOf(column)
 				}
-				if field.Told.Gapless() && field.Told != told(file, column) {
+				if field.Kind != List && field.Told != Nothing && field.Told != told(file, column) {
 					field.Told = Nothing
 				}
 			}

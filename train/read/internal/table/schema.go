@@ -139,16 +139,22 @@ func told(file footer, column *parquet.Column) Told {
 		}
 		return math.NaN()
 	}
-	floats := stored == parquet.Float || stored == parquet.Double
+	floats, gaps := stored == parquet.Float || stored == parquet.Double, false
 	for i := range file.Metadata().RowGroups {
 		known := &file.Metadata().RowGroups[i].Columns[column.Index()].MetaData.Statistics
 		low, high := number(known.MinValue), number(known.MaxValue)
-		if known.NullCount != 0 || !(low >= -Detailed && high <= Detailed) || floats && low == math.Trunc(low) && high == math.Trunc(high) {
+		if !(low >= -Detailed && high <= Detailed) || floats && low == math.Trunc(low) && high == math.Trunc(high) {
 			return Nothing
 		}
+		gaps = gaps || known.NullCount != 0
 	}
-	if floats {
+	switch {
+	case floats && gaps:
+		return FractionsAndGaps
+	case floats:
 		return Fractions
+	case gaps:
+		return Nothing
 	}
 	return Bytes
 }

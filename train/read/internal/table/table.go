@@ -48,10 +48,11 @@ type Told int
 
 // What a file may tell.
 const (
-	Nothing   Told = iota
-	Bytes          // all are whole numbers from 0 to 255
-	Fractions      // all are numbers up to Detailed in size, and not all whole
-	NotBytes       // they are lists, and the first is not of bytes
+	Nothing          Told = iota
+	Bytes                 // all are whole numbers from 0 to 255
+	Fractions             // all are numbers up to Detailed in size, and not all whole
+	FractionsAndGaps      // likewise, but some are gaps
+	NotBytes              // they are lists, and the first is not of bytes
 )
 
 // Gapless reports whether every cell is said to have a number.
