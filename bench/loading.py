@@ -62,14 +62,26 @@ def write_csv(table: Callable[[int], pd.DataFrame]) -> Callable[[Path, int], obj
     return write
 
 
+def write_npz(shape: tuple[int, ...], kind: type) -> Callable[[Path, int], object]:
+    def write(path: Path, rows: int) -> None:
+        x, y = data.made_up(shape, 40, rows)
+        np.savez(path, x_train=(np.abs(x) if kind is np.uint8 else x).astype(kind), y_train=y)
+
+    return write
+
+
 FILES: dict[str, Callable[[Path, int], object]] = {
     "digits.csv": write_csv(digit_table),
     "floats.csv": write_csv(measurements),
     "mixed.csv": write_csv(mixed),
     "digits.npz": lambda path, rows: np.savez(path, *digits(rows)),
     "zipped-digits.npz": lambda path, rows: np.savez_compressed(path, *digits(rows)),
-    "embeddings.npz": lambda path, rows: data.save_made_up(path, (256,), 40, rows),
-    "narrow.npz": lambda path, rows: data.save_made_up(path, (16,), 40, rows),
+    "embeddings.npz": write_npz((256,), np.float32),
+    "narrow.npz": write_npz((16,), np.float32),
+    "narrow-float64.npz": write_npz((16,), np.float64),
+    "float16.npz": write_npz((256,), np.float16),
+    "byte-features.npz": write_npz((64,), np.uint8),
+    "channels-first.npz": write_npz((3, 16, 16), np.uint8),
     "zipped-embeddings.npz": lambda path, rows: np.savez_compressed(path, *data.made_up((64,), 40, rows)),
     "mixed.parquet": lambda path, rows: mixed(rows).to_parquet(path),
     "digits.parquet": lambda path, rows: digit_table(rows).to_parquet(path),
