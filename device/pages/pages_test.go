@@ -4,9 +4,16 @@ import (
 	"bytes"
 	"runtime"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 )
+
+func TestALargeSliceStartsOnAHugePage(t *testing.T) {
+	for _, n := range []int{Huge / 4, Huge/4 + 1, Huge} {
+		require.Zero(t, uintptr(unsafe.Pointer(&Make[int32](n)[0]))%Huge)
+	}
+}
 
 func TestUsedMemoryComesBackAsZeros(t *testing.T) {
 	for _, n := range []int{0, 100, 9<<20 + 3, 5 << 20, 6<<20 + 4095} {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"image"
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,6 +59,28 @@ func TestEncodeRawRows(t *testing.T) {
 	assert.InDeltaSlice(t, []float32{-2, 2}, row[:2], 1e-6)
 	require.EqualError(t, pixels.Encode(row[:2], []float32{0, nan}), "value 2 is NaN")
 	require.ErrorContains(t, pixels.Encode(row, []float32{0, 1}), "destination")
+}
+
+func TestManyRowsAreEncodedAsEachIsAlone(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	plain := voyage()
+	plain.Columns = nil
+	for _, e := range []*Encoding{voyage(), plain, {Shape: []int{1, 3, 1}, Pixels: true}} {
+		const rows = 50
+		values, want, got := make([]float64, rows*e.Inputs()), make([]float32, rows*e.Width()), make([]float32, rows*e.Width())
+		for i := range values {
+			if values[i] = float64(rng.IntN(5) - 1); e.tabular() && rng.IntN(5) == 0 {
+				values[i] = math.NaN()
+			}
+		}
+		for row := range rows {
+			require.NoError(t, e.EncodeValues(want[row*e.Width():][:e.Width()], values[row*e.Inputs():][:e.Inputs()]))
+		}
+		require.NoError(t, e.EncodeValues(got, values))
+		assert.Equal(t, want, got)
+		require.ErrorContains(t, e.EncodeValues(got, values[1:]), "the model takes")
+		require.ErrorContains(t, e.EncodeValues(got[1:], values), "destination")
+	}
 }
 
 func TestEncodingARowAllocatesNothing(t *testing.T) {

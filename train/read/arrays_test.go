@@ -2,7 +2,9 @@ package read
 
 import (
 	"archive/zip"
+	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +38,63 @@ func TestEveryTypeAndOrderGivesTheSameRows(t *testing.T) {
 			splits, _ := load(t, path, Options{Labels: labels})
 			assert.InDeltaSlice(t, []float64{1, 2, 3, 4, 5, 0}, raw(splits.Train), 1e-6, name)
 			assert.Equal(t, []string{"1", "7"}, splits.Train.Classes, name)
+		}
+	}
+}
+
+// Long arrays are read in blocks, pieces and runs of rows, whose ends fall anywhere.
+func TestLongArraysKeepEveryRowWithItsLabel(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 6 {
+		width := 1 + rng.IntN(1+rng.IntN(200))
+		rows := (100_000 + rng.IntN(500_000)) / (width + 4)
+		values, columns, labels := make([]float64, rows*width), make([]float64, rows*width), make([]float64, rows)
+		for i := range values {
+			values[i] = float64(rng.IntN(256))
+			columns[i%width*rows+i/width], labels[i/width] = values[i], 50*(values[i]-10)
+		}
+		halves := make([]uint16, len(values))
+		for i, v := range values {
+			halves[i] = float16.Fromfloat32(float32(v)).Bits()
+		}
+		for kind, content := range map[string]string{
+			"<f8": little(values), ">f8": big(values), "<f8F": little(columns), "<f4": little(as[float32](values)),
+			"<f2": little(halves), "<i4": little(as[int32](values)), "|u1": little(as[uint8](values)),
+		} {
+			method := []uint16{zip.Store, zip.Deflate}[rng.IntN(2)]
+			files{"a": npz(method, files{"x": npy(kind, content, rows, width), "y": npy("<i2", little(as[int16](labels)), rows)})}.write(t)
+			splits, _ := load(t, "a", Options{})
+			d := splits.Train
+			require.True(t, slices.EqualFunc(values, raw(d), func(a, b float64) bool { return math.Abs(a-b) < 1e-3 }), "%d×%d of %s", rows, width, kind)
+			require.True(t, slices.EqualFunc(labels, d.Labels, func(a float64, b int32) bool { return fmt.Sprint(a) == d.Classes[b] }), kind)
+
+			inputs := must(classify(t, modelOf(splits), "a"))
+			require.True(t, slices.EqualFunc(d.Features, inputs.Rows, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }), kind)
+		}
+	}
+}
+
+func as[T float32 | int32 | int16 | uint8](values []float64) []T {
+	converted := make([]T, len(values))
+	for i, v := range values {
+		converted[i] = T(v)
+	}
+	return converted
+}
+
+func TestAFaultDeepInAnArrayIsGivenItsRow(t *testing.T) {
+	const rows, width = 200_000, 3
+	for _, row := range []int{1, 683, 70_001, rows} {
+		x, y := make([]float64, rows*width), slices.Repeat([]float64{0, 1}, rows/2)
+		sound := files{"x": npy("<f4", little(as[float32](x)), rows, width), "y": npy("<f8", little(y), rows)}
+		x[row*width-2], y[row-1] = math.Inf(1), math.NaN()
+		files{
+			"f4": npz(zip.Store, files{"x": npy("<f4", little(as[float32](x)), rows, width), "y": sound["y"]}),
+			"f8": npz(zip.Store, files{"x": npy("<f8", little(x), rows, width), "y": sound["y"]}),
+			"y":  npz(zip.Store, files{"x": sound["x"], "y": npy("<f8", little(y), rows)}),
+		}.write(t)
+		for path, want := range map[string]string{"f4": "value 2 is infinite", "f8": "value 2 is infinite", "y": "the label is NaN"} {
+			assert.ErrorContains(t, failure(t, path, Options{}), fmt.Sprintf("row %d: %s", row, want))
 		}
 	}
 }

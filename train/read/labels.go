@@ -1,13 +1,17 @@
 package read
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/kiln/kiln/train/internal/cell"
+	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/read/internal/array"
+	"github.com/kiln/kiln/train/read/internal/table"
 )
 
 // A namer is given each block of an array's rows in turn. Its finish names or labels them.
@@ -87,4 +91,49 @@ func (b *block) labelByNumbers(y *array.Array, claim array.Claim) error {
 		}
 	}
 	return err
+}
+
+// nameRows calls each row by its id, or else by its number.
+func nameRows(b *block, batch *table.Batch, idField int) {
+	for row := range batch.Len {
+		id := ""
+		if idField >= 0 {
+			id = cmp.Or(strings.Clone(batch.Word(row, idField)), batch.Name(row, idField))
+		}
+		b.name(row, cmp.Or(id, strconv.Itoa(b.first+row+1)))
+	}
+}
+
+func (s *tables) labelRows(b *block, batch *table.Batch, label int) error {
+	field, known := &s.Fields[label], map[string]int32{}
+	for row := range batch.Len {
+		word, values := batch.Word(row, label), batch.Values(row, label)
+		switch {
+		case !s.hasLabel(batch, row, label):
+			b.labels[row] = classes.None
+		case field.Kind == table.Cells && word != "" && !math.IsInf(values[0], 0):
+			class, seen := known[word]
+			if !seen {
+				class = b.classes.Name(strings.Clone(batch.Name(row, label)))
+				known[word] = class
+			}
+			b.labels[row] = class
+		default:
+			if _, err := b.classes.Numbers(b.labels[row:row+1], values); err != nil {
+				return batch.Errorf(row, label, "%w", err)
+			}
+		}
+	}
+	for i, name := range b.classes.Names {
+		if n, err := strconv.Atoi(name); err == nil && n >= 0 && n < len(field.Classes) {
+			b.classes.Names[i] = field.Classes[n]
+		}
+	}
+	return nil
+}
+
+// hasLabel is false for a gap, and for the −1 with which Hugging Face hides a label.
+func (s *tables) hasLabel(batch *table.Batch, row, field int) bool {
+	v := batch.Values(row, field)[0]
+	return batch.Word(row, field) != "" || !math.IsNaN(v) && (v >= 0 || s.Fields[field].Classes == nil)
 }

@@ -74,10 +74,11 @@ func (p *profile) add(b *table.Batch, field int, f *table.Field, rows []int) {
 				break
 			}
 		}
+		var seen wordCache
 		for _, row := range rows {
 			switch v := numbers[row]; {
 			case text != nil && text[row] != "":
-				p.addText(b, row, field, v)
+				p.words += int(seen.get(text[row], func() int32 { return p.addText(b, row, field, v) }))
 			case isByte(v):
 				p.bytes[byte(int(v))] = true
 			case math.IsNaN(v):
@@ -107,10 +108,11 @@ func (p *profile) addNumber(v float64) {
 	p.overflow = len(p.others) > p.limit
 }
 
-func (p *profile) addText(b *table.Batch, row, field int, v float64) {
+// addText takes in a cell's text, which changes nothing the second time. It gives 1 for a word, and 0 for a number.
+func (p *profile) addText(b *table.Batch, row, field int, v float64) (words int32) {
 	text := b.Word(row, field)
 	if p.nonBytes = p.nonBytes || !isByte(v); math.IsNaN(v) {
-		if p.words++; p.stray == nil {
+		if words = 1; p.stray == nil {
 			p.stray = notNumber(b, row, field)
 		}
 	} else if v != math.Trunc(v) {
@@ -120,7 +122,7 @@ func (p *profile) addText(b *table.Batch, row, field int, v float64) {
 		p.names, p.limit = map[string]bool{}, max(p.limit, maxCategories)
 	}
 	if p.names[text] || len(p.names) > p.limit {
-		return
+		return words
 	}
 	if name := b.Name(row, field); !p.names[name] {
 		if p.names[strings.Clone(name)] = true; math.IsNaN(v) {
@@ -130,6 +132,7 @@ func (p *profile) addText(b *table.Batch, row, field int, v float64) {
 			p.overflow, p.nonBytes = true, true
 		}
 	}
+	return words
 }
 
 func notNumber(b *table.Batch, row, field int) error {

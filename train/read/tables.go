@@ -6,10 +6,8 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/scratch"
 	"github.com/kiln/kiln/train/read/internal/table"
@@ -156,14 +154,7 @@ func (s *tables) gather(dst []float64, stride int, batch *table.Batch, in input,
 	field, rows := &s.Fields[in.field], end-first
 	switch bytes := batch.Bytes(in.field); {
 	case in.category != nil:
-		for i := range rows {
-			word := batch.Word(first+i, in.field)
-			index := in.category.Index(word)
-			if index < 0 || word == "" && !math.IsNaN(batch.Values(first+i, in.field)[0]) {
-				index = in.category.Index(batch.Name(first+i, in.field))
-			}
-			dst[i*stride] = float64(index)
-		}
+		gatherCategories(dst, stride, batch, in, first, end)
 		return nil
 	case bytes != nil:
 		for i, v := range bytes[first:end] {
@@ -190,47 +181,22 @@ func (s *tables) gather(dst []float64, stride int, batch *table.Batch, in input,
 	return nil
 }
 
-// nameRows calls each row by its id, or else by its number.
-func nameRows(b *block, batch *table.Batch, idField int) {
-	for row := range batch.Len {
-		id := ""
-		if idField >= 0 {
-			id = cmp.Or(strings.Clone(batch.Word(row, idField)), batch.Name(row, idField))
+// gatherCategories is gather for a category's indexes.
+func gatherCategories(dst []float64, stride int, batch *table.Batch, in input, first, end int) {
+	var cache wordCache
+	gap := in.category.Index("")
+	for row := first; row < end; row++ {
+		index := gap
+		if word := batch.Word(row, in.field); word != "" {
+			index = int(cache.get(word, func() int32 {
+				if exact := in.category.Index(word); exact >= 0 {
+					return int32(exact)
+				}
+				return int32(in.category.Index(batch.Name(row, in.field)))
+			}))
+		} else if !math.IsNaN(batch.Values(row, in.field)[0]) {
+			index = in.category.Index(batch.Name(row, in.field))
 		}
-		b.name(row, cmp.Or(id, strconv.Itoa(b.first+row+1)))
+		dst[(row-first)*stride] = float64(index)
 	}
-}
-
-func (s *tables) labelRows(b *block, batch *table.Batch, label int) error {
-	field, known := &s.Fields[label], map[string]int32{}
-	for row := range batch.Len {
-		word, values := batch.Word(row, label), batch.Values(row, label)
-		switch {
-		case !s.hasLabel(batch, row, label):
-			b.labels[row] = classes.None
-		case field.Kind == table.Cells && word != "" && !math.IsInf(values[0], 0):
-			class, seen := known[word]
-			if !seen {
-				class = b.classes.Name(strings.Clone(batch.Name(row, label)))
-				known[word] = class
-			}
-			b.labels[row] = class
-		default:
-			if _, err := b.classes.Numbers(b.labels[row:row+1], values); err != nil {
-				return batch.Errorf(row, label, "%w", err)
-			}
-		}
-	}
-	for i, name := range b.classes.Names {
-		if n, err := strconv.Atoi(name); err == nil && n >= 0 && n < len(field.Classes) {
-			b.classes.Names[i] = field.Classes[n]
-		}
-	}
-	return nil
-}
-
-// hasLabel is false for a gap, and for the −1 with which Hugging Face hides a label.
-func (s *tables) hasLabel(batch *table.Batch, row, field int) bool {
-	v := batch.Values(row, field)[0]
-	return batch.Word(row, field) != "" || !math.IsNaN(v) && (v >= 0 || s.Fields[field].Classes == nil)
 }
