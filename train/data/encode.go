@@ -38,7 +38,7 @@ func (e *Encoding) EncodeValues(dst []float32, values []float64) error {
 	case len(values) != rows*inputs:
 		return wrongWidth(len(values), inputs)
 	case len(dst) != rows*e.Width():
-		return wrongRoom(len(dst)/rows, e.Width())
+		return wrongRoom(len(dst), rows*e.Width())
 	case e.tabular():
 		return encodeColumns(e, dst, values, false)
 	}
@@ -237,5 +237,5 @@ func wrongWidth(got, want int) error {
 }
 
 func wrongRoom(got, want int) error {
-	return fmt.Errorf("the destination holds %d values, but an encoded row has %d", got, want)
+	return fmt.Errorf("the destination holds %d values, but the encoded input has %d", got, want)
 }

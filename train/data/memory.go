@@ -8,6 +8,7 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/train/internal/cell"
 	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/tensors"
@@ -81,7 +82,7 @@ func FromTensors(x, y tensor.Tensor) (*Dataset, error) {
 	}
 	var index classes.Index
 	d.Labels = make([]int32, rows)
-	if row, err := index.Numbers(d.Labels, values); err != nil {
+	if row, err := index.Numbers(d.Labels, values, cell.Format); err != nil {
 		return nil, fmt.Errorf("labels: row %d: %w", row+1, err)
 	}
 	return finish(d, index.Names)

@@ -1,6 +1,8 @@
 package read
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"runtime"
@@ -126,7 +128,10 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 					if planar {
 						layout.Interleave(piece, e.Shape, len(piece)/x.RowSize())
 					}
-					return s.convert(b, first, piece)
+					if bad, err := s.convert(b, first, piece); err != nil {
+						return s.rowError(reader, b.first+bad, err)
+					}
+					return nil
 				})
 			}
 			if !emit(b) {
@@ -140,15 +145,15 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 // blockRows fills a huge page of a data set, so that two cores seldom wait for the same one. A small set is
 // still shared among the cores.
 func (s *arrays) blockRows(j *job) int {
-	rowSize := max(4*s.x.Width(), s.x.RowSize())
 	if !j.labelled() {
-		return min(pages.Huge/rowSize+1, 1<<14)
+		return min(pages.Huge/max(4*s.x.Width(), s.x.RowSize())+1, 1<<14)
 	}
-	rowSize = max(int(heldSize(1, s.x.Width(), j.encoding.Pixels)), s.x.RowSize()/2)
+	rowSize := max(int(heldSize(1, s.x.Width(), j.encoding.Pixels)), s.x.RowSize()/2)
+	rows := max(min(pages.Huge/rowSize, s.x.Len()/runtime.GOMAXPROCS(0))+1, s.x.PieceRows())
 	if s.y != nil {
-		rowSize = max(rowSize, s.y.RowSize())
+		rows = min(rows, 2*pages.Huge/s.y.RowSize()+1)
 	}
-	return min(pages.Huge/rowSize, max(s.x.Len()/runtime.GOMAXPROCS(0), pages.Huge/8/rowSize)) + 1
+	return rows
 }
 
 // verbatim reports whether the job's features are the array's own values.
@@ -157,8 +162,16 @@ func (s *arrays) verbatim(j *job) bool {
 	return s.x.FitsFloats() && !e.Pixels && e.Mean == nil && j.rescale == 0 && e.Width() == s.x.Width()
 }
 
-// convert encodes some of a block's rows, from the first on.
-func (s *arrays) convert(b *block, first int, raw []byte) error {
+// rowError reports a fault in a row, counted from 0, unless it comes of damage to the file.
+func (s *arrays) rowError(from *array.Reader, row int, err error) error {
+	if errors.Is(err, errNarrow) {
+		return err
+	}
+	return cmp.Or(from.Verify(s.ctx), fmt.Errorf("%s, row %d: %w", from.Name(), row+1, err))
+}
+
+// convert encodes some of a block's rows, from the first on. With an error it gives the row at fault.
+func (s *arrays) convert(b *block, first int, raw []byte) (bad int, err error) {
 	x, e := s.x, &b.encoding
 	start, values := first*e.Width(), len(raw)/x.RowSize()*x.Width()
 	switch {
@@ -166,17 +179,16 @@ func (s *arrays) convert(b *block, first int, raw []byte) error {
 		if scale, shift := e.PixelScale(); b.pixels == nil {
 			vector.Scale(b.features[start:], raw, scale, shift)
 		}
-		return nil
+		return 0, nil
 	case s.verbatim(b.job):
 		floats := b.features[start:][:values]
 		if x.Floats(floats, raw); x.Type[0] != 'f' || vector.Finite(floats) {
-			return nil
+			return 0, nil
 		}
 	}
-	return x.EachNumbers(raw, func(row int, values []float64) error {
-		if bad, err := b.put(first+row, values); err != nil {
-			return fmt.Errorf("%s, row %d: %w", s, b.first+bad+1, err)
-		}
-		return nil
+	err = x.EachNumbers(raw, func(row int, values []float64) (err error) {
+		bad, err = b.put(first+row, values)
+		return err
 	})
+	return bad, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -207,6 +208,31 @@ func TestAChecksumSpansAllTheBlocks(t *testing.T) {
 		assert.Equal(t, want.Train.Fingerprint(), got.Train.Fingerprint())
 		require.EqualError(t, failure(t, "damaged", Options{}), "damaged[x] is damaged: its checksum is wrong")
 	}
+}
+
+func TestDamageIsNotBlamedOnARow(t *testing.T) {
+	const rows = 100_000
+	x, y := slices.Repeat([]float32{1, 2}, rows), slices.Repeat([]float32{3, 4}, rows/2)
+	x[10], y[10] = 123, 456
+	sound := npz(zip.Store, files{"x": npy("<f4", little(x), rows, 2), "y": npy("<f4", little(y), rows)})
+	for name, value := range map[string]float32{"x": 123, "y": 456} {
+		files{"a": strings.Replace(sound, little(value), "\xff\xff\xff\xff", 1)}.write(t)
+		assert.EqualError(t, failure(t, "a", Options{}), "a["+name+"] is damaged: its checksum is wrong")
+	}
+}
+
+func TestAMeasurementAsTheLabelIsRefusedInLittleMemory(t *testing.T) {
+	y := make([]float32, 2_000_000)
+	for i := range y {
+		y[i] = float32(i) / 4
+	}
+	files{"x": npy("|u1", string(make([]byte, len(y))), len(y)), "y": npy("<f4", little(y), len(y))}.write(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	require.ErrorContains(t, failure(t, "x", Options{Labels: "y"}), "more than the limit of 100000 classes")
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(80<<20))
 }
 
 func TestIDXFolders(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/classes"
@@ -21,6 +22,9 @@ type job struct {
 	// rows receives labelled rows. It is nil in prediction, where each block has its own memory.
 	rows *data.Dataset
 	next int
+	// found numbers the labels of those rows. Blocks reach it through label.
+	found     classes.Index
+	labelling sync.Mutex
 	// plain is the encoding without its columns, if they are numbers and no more. It is quicker.
 	plain *data.Encoding
 	// rescale, if set, brings pixels to the scale that the model was trained on.
@@ -33,12 +37,11 @@ type block struct {
 	first, size int
 	pixels      []byte
 	features    []float32
-	// Labelled rows have labels, which number the block's own classes. Others have names, to call them by.
-	labels  []int32
-	classes *classes.Index
-	names   []string
-	bad     []string // why images could not be read
-	fill    func() error
+	// Labelled rows have labels. Others have names, to call them by.
+	labels []int32
+	names  []string
+	bad    []string // why images could not be read
+	fill   func() error
 }
 
 func (j *job) labelled() bool { return j.rows != nil }
@@ -54,18 +57,33 @@ func (j *job) block(size int) (*block, error) {
 		return nil, errors.New("the file grew while it was being read")
 	default:
 		room := j.rows.Slice(b.first, j.next)
-		b.pixels, b.features, b.labels, b.classes = room.Pixels, room.Features, room.Labels, new(classes.Index)
+		b.pixels, b.features, b.labels = room.Pixels, room.Features, room.Labels
 	}
 	return b, nil
 }
 
-// name gives a row its label, or in prediction what to call it. "" drops the row.
-func (b *block) name(row int, name string) {
-	if b.labelled() {
-		b.labels[row] = b.classes.Name(name)
-	} else {
-		b.names[row] = name
+var errManyClasses = fmt.Errorf("more than the limit of %d classes", data.MaxClasses)
+
+// label lends the job's classes to one block at a time, for a few rows.
+func (j *job) label(work func(found *classes.Index) error) error {
+	j.labelling.Lock()
+	defer j.labelling.Unlock()
+	if err := work(&j.found); len(j.found.Names) <= data.MaxClasses {
+		return err
 	}
+	return errManyClasses
+}
+
+// name gives a row its label, or in prediction what to call it. "" drops the row.
+func (b *block) name(row int, name string) error {
+	if !b.labelled() {
+		b.names[row] = name
+		return nil
+	}
+	return b.label(func(found *classes.Index) error {
+		b.labels[row] = found.Name(name)
+		return nil
+	})
 }
 
 func (b *block) dropped(row int) bool {

@@ -80,7 +80,9 @@ func (s *images) blocks(j *job) iter.Seq2[*block, error] {
 			}
 			b.fill = func() error {
 				for row, file := range files {
-					b.name(row, file.name)
+					if err := b.name(row, file.name); err != nil {
+						return err
+					}
 					_, err := withFile(file.path, func(content io.ReadSeeker) (any, error) { return nil, s.putImage(b, row, content) })
 					if err := s.tolerate(b, row, file.path, err); err != nil {
 						return err
@@ -134,7 +136,6 @@ func (r *reader) tolerate(b *block, row int, place string, err error) error {
 	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
-	b.name(row, "")
 	b.bad = append(b.bad, fmt.Sprintf("%s: %v", place, err))
-	return nil
+	return b.name(row, "")
 }

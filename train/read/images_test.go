@@ -68,15 +68,17 @@ func TestBadImagesAreListedTogether(t *testing.T) {
 	sound := pngFile(flat(2, 2, 7))
 	header := "IHDR" + big([]uint32{40_000, 40_000}) + "\x08\x00\x00\x00\x00"
 	files{
-		"d/a/1.png": sound, "d/a/2.heic": "\x00\x00\x00\x18ftypheic", "d/a/3.png": sound[:len(sound)-20], "d/b/4.jpg": "<html>",
+		"d/a/1.png": sound, "d/all bad/2.heic": "\x00\x00\x00\x18ftypheic", "d/a/3.png": sound[:len(sound)-20], "d/b/4.jpg": "<html>",
 		"d/b/5.png": sound[:12] + header + big(crc32.ChecksumIEEE([]byte(header))), "d/b/6.png": pngFile(flat(2, 2, 8)),
 	}.write(t)
 	message := filepath.ToSlash(failure(t, "d", Options{}).Error())
-	for _, want := range []string{"4 images can't be used", "--skip-bad", "d/a/2.heic: HEIC", "d/a/3.png: it is cut off", "d/b/4.jpg: it is not", "d/b/5.png: it is 40000×40000"} {
+	for _, want := range []string{"4 images can't be used", "--skip-bad", "d/all bad/2.heic: HEIC", "d/a/3.png: it is cut off", "d/b/4.jpg: it is not", "d/b/5.png: it is 40000×40000"} {
 		assert.Contains(t, message, want)
 	}
 	splits, notes := load(t, "d", Options{SkipBad: true})
 	assert.Equal(t, []byte{7, 7, 7, 7, 8, 8, 8, 8}, splits.Train.Pixels)
+	assert.Equal(t, []string{"a", "b"}, splits.Train.Classes)
+	assert.Equal(t, []int32{0, 1}, splits.Train.Labels)
 	assert.Contains(t, notes, "skipped 4 images")
 
 	got, err := classify(t, modelOf(splits), "d")

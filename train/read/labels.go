@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +21,9 @@ func eachName(name func(row int) string) namer {
 	return func(b *block) func() error {
 		return func() error {
 			for row := range b.size {
-				b.name(row, name(b.first+row))
+				if err := b.name(row, name(b.first+row)); err != nil {
+					return err
+				}
 			}
 			return nil
 		}
@@ -49,48 +50,50 @@ func (s *arrays) namer(j *job) (namer, error) {
 	case s.y.Strings() && s.y.Width() > 1:
 		return nil, fmt.Errorf("%s has %d strings for each row, where labels have one", s.y.Name, s.y.Width())
 	}
-	reader := s.y.Reader()
+	reader, known := s.y.Reader(), map[string]int32{}
 	return func(b *block) func() error {
 		claim := reader.Claim(b.size, nil)
-		if s.y.Strings() {
-			return func() error { return b.labelByStrings(s.y, claim) }
+		return func() error {
+			return claim(func(first int, piece []byte) error {
+				if !s.y.Strings() {
+					return s.labelByNumbers(b, reader, first, piece)
+				}
+				return b.label(func(found *classes.Index) error {
+					s.labelByStrings(b.labels[first:], found, known, piece)
+					return nil
+				})
+			})
 		}
-		return func() error { return b.labelByNumbers(s.y, claim) }
 	}, nil
 }
 
-func (b *block) labelByStrings(y *array.Array, claim array.Claim) error {
-	known, size := map[string]int32{}, y.RowSize()
-	return claim(func(row int, piece []byte) error {
-		for raw := range slices.Chunk(piece, size) {
-			class, seen := known[string(raw)]
-			if !seen {
-				class = b.classes.Name(cell.Name(y.Text(raw), '.'))
-				known[string(raw)] = class
-			}
-			b.labels[row] = class
-			row++
+// labelByStrings remembers in known the class of each string as it is stored.
+func (s *arrays) labelByStrings(labels []int32, found *classes.Index, known map[string]int32, piece []byte) {
+	size := s.y.RowSize()
+	for row := range len(piece) / size {
+		raw := piece[row*size:][:size]
+		class, seen := known[string(raw)]
+		if !seen {
+			class = found.Name(cell.Name(s.y.Text(raw), '.'))
+			known[string(raw)] = class
 		}
-		return nil
-	})
+		labels[row] = class
+	}
 }
 
-func (b *block) labelByNumbers(y *array.Array, claim array.Claim) error {
-	err := claim(func(start int, piece []byte) error {
-		return y.EachNumbers(piece, func(first int, values []float64) error {
-			first += start
-			if bad, err := b.classes.Numbers(b.labels[first:][:len(values)/y.Width()], values); err != nil {
-				return fmt.Errorf("%s, row %d: %w", y.Name, b.first+first+bad+1, err)
+func (s *arrays) labelByNumbers(b *block, reader *array.Reader, first int, piece []byte) error {
+	spell := cell.Format
+	if s.y.Type == "b1" && s.y.Width() == 1 {
+		spell = func(label float64) string { return cell.Name(strconv.FormatBool(label != 0), '.') }
+	}
+	return s.y.EachNumbers(piece, func(row int, values []float64) error {
+		return b.label(func(found *classes.Index) error {
+			if bad, err := found.Numbers(b.labels[first+row:][:len(values)/s.y.Width()], values, spell); err != nil {
+				return s.rowError(reader, b.first+first+row+bad, err)
 			}
 			return nil
 		})
 	})
-	if y.Type == "b1" && y.Width() == 1 {
-		for i, name := range b.classes.Names {
-			b.classes.Names[i] = cell.Name(strconv.FormatBool(name != "0"), '.')
-		}
-	}
-	return err
 }
 
 // nameRows calls each row by its id, or else by its number.
@@ -100,33 +103,34 @@ func nameRows(b *block, batch *table.Batch, idField int) {
 		if idField >= 0 {
 			id = cmp.Or(strings.Clone(batch.Word(row, idField)), batch.Name(row, idField))
 		}
-		b.name(row, cmp.Or(id, strconv.Itoa(b.first+row+1)))
+		b.names[row] = cmp.Or(id, strconv.Itoa(b.first+row+1))
 	}
 }
 
-func (s *tables) labelRows(b *block, batch *table.Batch, label int) error {
-	field, known := &s.Fields[label], map[string]int32{}
-	for row := range batch.Len {
+func (s *tables) labelRows(labels []int32, found *classes.Index, batch *table.Batch, bound *binding) error {
+	label, field := bound.label, &s.Fields[bound.label]
+	spell := func(value float64) string {
+		if class := int(value); float64(class) == value && class >= 0 && class < len(field.Classes) {
+			return field.Classes[class]
+		}
+		return cell.Format(value)
+	}
+	for row := range labels {
 		word, values := batch.Word(row, label), batch.Values(row, label)
 		switch {
 		case !s.hasLabel(batch, row, label):
-			b.labels[row] = classes.None
+			labels[row] = classes.None
 		case field.Kind == table.Cells && word != "" && !math.IsInf(values[0], 0):
-			class, seen := known[word]
+			class, seen := bound.classOf[word]
 			if !seen {
-				class = b.classes.Name(strings.Clone(batch.Name(row, label)))
-				known[word] = class
+				class = found.Name(strings.Clone(batch.Name(row, label)))
+				bound.classOf[strings.Clone(word)] = class
 			}
-			b.labels[row] = class
+			labels[row] = class
 		default:
-			if _, err := b.classes.Numbers(b.labels[row:row+1], values); err != nil {
+			if _, err := found.Numbers(labels[row:row+1], values, spell); err != nil {
 				return batch.Errorf(row, label, "%w", err)
 			}
-		}
-	}
-	for i, name := range b.classes.Names {
-		if n, err := strconv.Atoi(name); err == nil && n >= 0 && n < len(field.Classes) {
-			b.classes.Names[i] = field.Classes[n]
 		}
 	}
 	return nil

@@ -69,17 +69,15 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 	}
 	j.rows = d
 
-	var found classes.Index
 	kept, swept := 0, allocated()
 	var bad []string
 	for b, err := range inOrder(r.ctx, from.blocks(j), func(b *block) error { return b.fill() }) {
-		if err != nil {
+		if errors.Is(err, errManyClasses) {
+			return nil, fmt.Errorf("%s has %w", from, err)
+		} else if err != nil {
 			return nil, err
 		}
-		if kept = b.keep(kept, &found); len(found.Names) > data.MaxClasses {
-			return nil, fmt.Errorf("%s has more than the limit of %d classes", from, data.MaxClasses)
-		}
-		bad = append(bad, b.bad...)
+		kept, bad = b.keep(kept), append(bad, b.bad...)
 		done := int64(b.first + b.size)
 		if !j.quiet {
 			r.progress("reading "+from.String(), done, int64(count))
@@ -100,32 +98,28 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 	if skipped := j.next - kept - len(bad); skipped > 0 {
 		r.note("%s: skipped %s with no label", from, counted(skipped, "row"))
 	}
-	d.Classes = found.Names
-	d = d.Slice(0, kept)
+	d.Classes = j.found.Names
+	if d = d.Slice(0, kept); len(bad) > 0 { // all the images of a class may be among them
+		counts := d.Counts()
+		d.Relabel(filter(d.Classes, func(name string) bool { return counts[j.found.Name(name)] > 0 }))
+	}
 	d.SortClasses()
 	return d, nil
 }
 
-// keep moves the block's labelled rows up to the kept ones before them, and numbers their classes as all
-// does. It returns the new count of kept rows.
-func (b *block) keep(kept int, all *classes.Index) int {
-	d, renumbered := b.rows, slices.Repeat([]int32{classes.None}, len(b.classes.Names))
-	for row, own := range b.labels {
-		if own == classes.None {
-			continue
-		}
-		if renumbered[own] == classes.None { // only now, since all the rows of a class may have been dropped
-			if renumbered[own] = all.Name(b.classes.Names[own]); renumbered[own] == classes.None {
-				continue
-			}
-		}
-		if kept != b.first+row {
-			to, moved := d.Slice(kept, kept+1), d.Slice(b.first+row, b.first+row+1)
+// keep moves the block's labelled rows up to the kept ones before them, and returns the new count of those.
+func (b *block) keep(kept int) int {
+	if kept == b.first && !slices.Contains(b.labels, classes.None) {
+		return kept + b.size
+	}
+	for row, label := range b.labels {
+		if label != classes.None {
+			to, moved := b.rows.Slice(kept, kept+1), b.rows.Slice(b.first+row, b.first+row+1)
 			copy(to.Pixels, moved.Pixels)
 			copy(to.Features, moved.Features)
+			to.Labels[0] = label
+			kept++
 		}
-		d.Labels[kept] = renumbered[own]
-		kept++
 	}
 	return kept
 }

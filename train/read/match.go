@@ -13,6 +13,7 @@ import (
 type binding struct {
 	inputs             []input
 	picture, label, id int
+	classOf            map[string]int32 // each word of the label so far
 }
 
 // markUnused marks the fields that the binding has no use for.
@@ -59,7 +60,7 @@ func (s *tables) bind(j *job, first *table.Batch) (b binding, err error) {
 	if label >= 0 {
 		roles[label] = data.Label
 	}
-	b = binding{picture: -1, label: label, id: s.idField(roles)}
+	b = binding{picture: -1, label: label, id: s.idField(roles), classOf: map[string]int32{}}
 	e, fields, width := &j.encoding, open(roles), 0
 	for _, i := range fields {
 		width += s.Fields[i].Width

@@ -97,6 +97,17 @@ func TestHuggingFaceImagesAndClassNames(t *testing.T) {
 	assert.Equal(t, []int32{1, 0}, splits.Train.Labels)
 }
 
+func TestOnlyPlainNumbersTakeHuggingFaceNames(t *testing.T) {
+	type row struct {
+		X     float64 `parquet:"x"`
+		Label string  `parquet:"label"`
+	}
+	names := parquet.KeyValueMetadata("huggingface", `{"info":{"features":{"label":{"names":["a","b","c"]}}}}`)
+	files{"t": parquetFile([]row{{0.5, "0"}, {1.5, "2"}, {0.25, "02"}}, names)}.write(t)
+	splits, _ := load(t, "t", Options{})
+	assert.Equal(t, []string{"02", "a", "c"}, splits.Train.Classes)
+}
+
 // columnsFile saves optional float64 or int64 columns in small pages. A nil cell is a gap.
 func columnsFile(header []string, rows [][]any, dictionary bool, options ...parquet.WriterOption) string {
 	group := parquet.Group{}

@@ -36,7 +36,7 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 
 	// What the file tells of a column spares reading it. An image's pixels are no guess at the label,
 	// and more than 256 bytes can't count up.
-	unused := make([]bool, len(s.Fields))
+	unused, trusted := make([]bool, len(s.Fields)), false
 	for i, field := range s.Fields {
 		switch p := &profiles[i]; {
 		case i == label:
@@ -48,9 +48,10 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 			fallthrough
 		case field.Told == table.Bytes && pixels && s.Rows > 256 && p.limit == fewNumbers:
 			unused[i], p.numbers, p.unordered = true, int(s.Rows), true
+			trusted = true
 		default:
 			p.nonBytes = field.Told == table.NotBytes
-			unused[i] = p.nonBytes || roles[i] == data.Ignored
+			unused[i], trusted = p.nonBytes || roles[i] == data.Ignored, trusted || p.nonBytes
 		}
 	}
 
@@ -86,17 +87,16 @@ func (s *tables) survey(roles []data.Role, label int) (profiles []profile, sizes
 	if s.Rows = seen; label >= 0 && labelled == 0 {
 		return nil, nil, fmt.Errorf("%s has no labelled rows: column %q is empty", s, s.Fields[label].Name)
 	}
-	if labelled < seen && s.distrust() { // what the file told may be true only of rows that are left out
+	if labelled < seen && trusted { // what the file told may be true only of rows that are left out
+		s.distrust()
 		return s.survey(roles, label)
 	}
 	return profiles, sizes, nil
 }
 
-// distrust forgets what the file tells of its cells, and reports whether that was anything.
-func (s *tables) distrust() (told bool) {
+// distrust forgets what the file tells of its cells.
+func (s *tables) distrust() {
 	for i := range s.Fields {
-		told = told || s.Fields[i].Told != table.Nothing
 		s.Fields[i].Told = table.Nothing
 	}
-	return told
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/scratch"
 	"github.com/kiln/kiln/train/read/internal/table"
@@ -99,7 +100,7 @@ func (s *tables) fill(b *block, batch *table.Batch, bound *binding) error {
 	}
 	if !b.labelled() {
 		nameRows(b, batch, bound.id)
-	} else if err := s.labelRows(b, batch, bound.label); err != nil {
+	} else if err := b.label(func(found *classes.Index) error { return s.labelRows(b.labels, found, batch, bound) }); err != nil {
 		return err
 	}
 	for row := 0; bound.picture >= 0 && row < batch.Len; row++ {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-
-	"github.com/kiln/kiln/train/internal/cell"
 )
 
 // None is the class of a row that has no label.
@@ -29,7 +27,7 @@ func (x *Index) Name(name string) int32 {
 	class, known := x.byName[name]
 	if !known {
 		if x.byName == nil {
-			x.byName, x.byNumber = map[string]int32{}, map[float64]int32{}
+			x.byName = map[string]int32{}
 		}
 		class = int32(len(x.Names))
 		x.byName[name], x.Names = class, append(x.Names, name)
@@ -38,8 +36,8 @@ func (x *Index) Name(name string) int32 {
 }
 
 // Numbers sets the class of each row of values: a single number, or a one-hot row, which stands for its
-// index. With an error it gives the row at fault.
-func (x *Index) Numbers(dst []int32, values []float64) (bad int, err error) {
+// index. spell names a number that is new. With an error it gives the row at fault.
+func (x *Index) Numbers(dst []int32, values []float64, spell func(float64) string) (bad int, err error) {
 	width := len(values) / max(len(dst), 1)
 	for row := range dst {
 		label := values[row*width]
@@ -50,14 +48,14 @@ func (x *Index) Numbers(dst []int32, values []float64) (bad int, err error) {
 		}
 		if whole := uint(int(label)) % uint(len(x.wholes)); float64(whole) == label && x.wholes[whole] > 0 {
 			dst[row] = x.wholes[whole] - 1
-		} else if dst[row], err = x.number(label); err != nil {
+		} else if dst[row], err = x.number(label, spell); err != nil {
 			return row, err
 		}
 	}
 	return 0, nil
 }
 
-func (x *Index) number(label float64) (int32, error) {
+func (x *Index) number(label float64, spell func(float64) string) (int32, error) {
 	class, known := x.byNumber[label]
 	if known {
 		return class, nil
@@ -65,7 +63,10 @@ func (x *Index) number(label float64) (int32, error) {
 	if _, err := Label([]float64{label}); err != nil {
 		return None, err
 	}
-	class = x.Name(cell.Format(label))
+	if x.byNumber == nil {
+		x.byNumber = map[float64]int32{}
+	}
+	class = x.Name(spell(label))
 	if x.byNumber[label] = class; label >= 0 && label < float64(len(x.wholes)) && label == math.Trunc(label) {
 		x.wholes[int(label)] = class + 1
 	}

@@ -19,7 +19,7 @@ func TestNumbersAreTheClassesThatTheySpell(t *testing.T) {
 		values[i] = kinds[rng.IntN(len(kinds))]
 	}
 	var index Index
-	_, err := index.Numbers(got, values)
+	_, err := index.Numbers(got, values, cell.Format)
 	require.NoError(t, err)
 	for row, v := range values {
 		require.Equal(t, index.Name(cell.Format(v)), got[row], v)
@@ -31,11 +31,11 @@ func TestNumbersAreTheClassesThatTheySpell(t *testing.T) {
 func TestOneHotRowsNeedASingleOne(t *testing.T) {
 	var index Index
 	got := make([]int32, 2)
-	_, err := index.Numbers(got, []float64{math.Copysign(0, -1), 0, 1, 1, 0, 0})
+	_, err := index.Numbers(got, []float64{math.Copysign(0, -1), 0, 1, 1, 0, 0}, cell.Format)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"2", "0"}, index.Names)
 	for _, row := range [][]float64{{0, 0, 0}, {0, 1, 1}, {0, 2, 0}, {1, 0.1, 0}, {1, math.NaN(), 0}} {
-		bad, err := index.Numbers(got, append([]float64{1, 0, 0}, row...))
+		bad, err := index.Numbers(got, append([]float64{1, 0, 0}, row...), cell.Format)
 		require.ErrorContains(t, err, "not one-hot", row)
 		assert.Equal(t, 1, bad)
 	}

@@ -15,17 +15,20 @@ func (a *Array) Numbers(dst []float64, raw []byte) { decoders[a.Type](dst, raw) 
 func (a *Array) EachNumbers(raw []byte, use func(first int, values []float64) error) error {
 	width, size := a.Width(), a.RowSize()
 	rows, step := len(raw)/size, 1<<11/width+1
-	buffer := scratch.Borrow(8 * step * width)
-	defer buffer.Return()
+	var decoded []float64
+	if a.Type != "f8" {
+		buffer := scratch.Borrow(8 * step * width)
+		defer buffer.Return()
+		decoded = layout.View[float64](buffer.Bytes)
+	}
 	for first := 0; first < rows; first += step {
-		n := min(step, rows-first) * width
-		values := layout.View[float64](buffer.Bytes)[:n]
-		if a.Type == "f8" {
-			values = layout.View[float64](raw[first*size:])[:n]
+		n, values := min(step, rows-first), decoded
+		if run := raw[first*size:][:n*size]; decoded == nil {
+			values = layout.View[float64](run)
 		} else {
-			a.Numbers(values, raw[first*size:])
+			a.Numbers(values[:n*width], run)
 		}
-		if err := use(first, values); err != nil {
+		if err := use(first, values[:n*width]); err != nil {
 			return err
 		}
 	}

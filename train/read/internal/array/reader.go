@@ -1,10 +1,12 @@
 package array
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/scratch"
@@ -17,7 +19,13 @@ type Reader struct {
 	checksum *checksum // nil if the file has none
 	next     int
 	err      error // that ended the stream
+
+	verifying sync.Once
+	damage    error
 }
+
+// Name is that of the array.
+func (r *Reader) Name() string { return r.array.Name }
 
 // Reader starts at the first row.
 func (a *Array) Reader() *Reader {
@@ -32,15 +40,21 @@ func (a *Array) Reader() *Reader {
 func (a *Array) Head(values int) ([]byte, error) {
 	rows := min(values/a.Width()+1, a.Len())
 	raw := make([]byte, rows*a.RowSize())
-	return raw, a.Reader().Claim(rows, raw)(func(int, []byte) error { return nil })
+	return raw, a.Reader().Claim(rows, raw)(ignore)
 }
 
 // A Claim reads some rows, and gives them to use in pieces that stay in the cache: whole rows, in C's order and
 // the processor's byte order. first counts rows from the claim's start.
 type Claim func(use func(first int, piece []byte) error) error
 
-// pieceSize is the bytes that are read at once.
-const pieceSize = 1 << 17
+// PieceRows is how many rows are best read at once.
+func (a *Array) PieceRows() int {
+	size := 1 << 17
+	if a.fortran { // each column is a read of its own
+		size = min(max(size, a.Width()<<13), 4<<20)
+	}
+	return size/a.RowSize() + 1
+}
 
 // Claim takes the next rows. They are read into room, or if that is nil into memory that is then used again.
 // It does only what must be done in the file's order, and many claims may then run at once. After the last,
@@ -63,10 +77,7 @@ func (r *Reader) Claim(rows int, room []byte) Claim {
 	if err := r.err; err != nil {
 		return func(func(int, []byte) error) error { return a.explain(err) }
 	}
-	step := min(pieceSize/size+1, rows)
-	if a.fortran { // each column is a read of its own
-		step = min(max(step, 1<<13/a.itemSize), rows)
-	}
+	step := min(a.PieceRows(), rows)
 	return func(use func(int, []byte) error) error {
 		if room == nil {
 			buffer = scratch.Borrow(step * size)
@@ -92,6 +103,19 @@ func (r *Reader) Claim(rows int, room []byte) Claim {
 		return nil
 	}
 }
+
+// Verify reads the array apart from any claim, if it has a checksum, and reports damage.
+func (r *Reader) Verify(ctx context.Context) error {
+	r.verifying.Do(func() {
+		a, again := r.array, r.array.Reader()
+		for a.crc != nil && again.next < a.Len() && r.damage == nil && ctx.Err() == nil {
+			r.damage = again.Claim(min(a.PieceRows(), a.Len()-again.next), nil)(ignore)
+		}
+	})
+	return r.damage
+}
+
+func ignore(int, []byte) error { return nil }
 
 func (a *Array) explain(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {

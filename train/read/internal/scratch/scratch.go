@@ -2,6 +2,7 @@
 package scratch
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 )
@@ -9,14 +10,18 @@ import (
 // Buffer is borrowed memory, with no particular content.
 type Buffer struct{ Bytes []byte }
 
-var pool = sync.Pool{New: func() any { return new(Buffer) }}
+// pools has one for each power of two, so that a small need never ties up a large buffer.
+var pools [bits.UintSize]sync.Pool
 
 // Borrow lends some bytes.
 func Borrow(size int) *Buffer {
-	b := pool.Get().(*Buffer)
+	b, ok := pools[bits.Len(uint(size))].Get().(*Buffer)
+	if !ok {
+		b = new(Buffer)
+	}
 	b.Bytes = slices.Grow(b.Bytes[:0], size)[:size]
 	return b
 }
 
 // Return ends the use of the buffer.
-func (b *Buffer) Return() { pool.Put(b) }
+func (b *Buffer) Return() { pools[bits.Len(uint(len(b.Bytes)))].Put(b) }
