@@ -79,6 +79,7 @@ FILES: dict[str, Callable[[Path, int], object]] = {
     "embeddings.npz": write_npz((256,), np.float32),
     "narrow.npz": write_npz((16,), np.float32),
     "narrow-float64.npz": write_npz((16,), np.float64),
+    "four-features.npz": write_npz((4,), np.float32),
     "float16.npz": write_npz((256,), np.float16),
     "byte-features.npz": write_npz((64,), np.uint8),
     "channels-first.npz": write_npz((3, 16, 16), np.uint8),
