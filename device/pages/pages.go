@@ -11,7 +11,7 @@ import (
 const Huge = 2 << 20
 
 // Make is make([]T, n). The memory of a large slice is not touched, so several cores can share that cost.
-func Make[T byte | int32 | float32](n int) []T {
+func Make[T byte | float32](n int) []T {
 	size := n * int(unsafe.Sizeof(T(0)))
 	if size < Huge {
 		return make([]T, n)

@@ -11,7 +11,7 @@ import (
 
 func TestALargeSliceStartsOnAHugePage(t *testing.T) {
 	for _, n := range []int{Huge / 4, Huge/4 + 1, Huge} {
-		require.Zero(t, uintptr(unsafe.Pointer(&Make[int32](n)[0]))%Huge)
+		require.Zero(t, uintptr(unsafe.Pointer(&Make[float32](n)[0]))%Huge)
 	}
 }
 

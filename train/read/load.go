@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/pages"
 	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/internal/classes"
@@ -62,10 +63,13 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 			_ = r.reserve(from, -size) // giving back can't fail
 		}
 	}()
-	if d.Labels = pages.Make[int32](count); j.encoding.Pixels {
-		d.Pixels = pages.Make[byte](count * width)
+	// Rows and labels are allocated together, or the first would start a collection that the second waits for.
+	room := pages.Make[float32](int(size+3) / 4)
+	end := len(room) - count
+	if d.Labels = device.View[int32](device.Bytes(room[end:])); j.encoding.Pixels {
+		d.Pixels = device.Bytes(room[:end])[:count*width]
 	} else {
-		d.Features = pages.Make[float32](count * width)
+		d.Features = room[:end:end]
 	}
 	j.rows = d
 
