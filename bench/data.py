@@ -37,8 +37,10 @@ def made_up(shape: Shape, classes: int, rows: int) -> tuple[np.ndarray, np.ndarr
     return (x if len(shape) == 1 else (128 + 40 * x).clip(1, 255).astype(np.uint8)), labels
 
 
-def save_made_up(path: Path, shape: Shape, classes: int, rows: int) -> None:
+def save_made_up(path: Path, shape: Shape, classes: int, rows: int, kind: type | None = None) -> None:
     x, labels = made_up(shape, classes, rows)
+    if kind:
+        x = (np.abs(x) if kind is np.uint8 else x).astype(kind)
     np.savez(path, x_train=x, y_train=labels)
 
 

@@ -63,11 +63,7 @@ def write_csv(table: Callable[[int], pd.DataFrame]) -> Callable[[Path, int], obj
 
 
 def write_npz(shape: tuple[int, ...], kind: type) -> Callable[[Path, int], object]:
-    def write(path: Path, rows: int) -> None:
-        x, y = data.made_up(shape, 40, rows)
-        np.savez(path, x_train=(np.abs(x) if kind is np.uint8 else x).astype(kind), y_train=y)
-
-    return write
+    return lambda path, rows: data.save_made_up(path, shape, 40, rows, kind)
 
 
 FILES: dict[str, Callable[[Path, int], object]] = {

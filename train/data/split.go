@@ -76,9 +76,9 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 }
 
 func (h Holdout) count(classRows []int) (int, error) {
-	rows, spare := 0, 0
+	rows, spare := total(classRows), 0
 	for _, n := range classRows {
-		rows, spare = rows+n, spare+max(n-1, 0)
+		spare += max(n-1, 0)
 	}
 	switch {
 	case h.None:

@@ -78,7 +78,12 @@ func (p *profile) add(b *table.Batch, field int, f *table.Field, rows []int) {
 		for _, row := range rows {
 			switch v := numbers[row]; {
 			case text != nil && text[row] != "":
-				p.words += int(seen.get(text[row], func() int32 { return p.addText(b, row, field, v) }))
+				if math.IsNaN(v) {
+					p.words++
+				}
+				if _, known := seen.slot(text[row]); !known {
+					p.addText(b, row, field, v)
+				}
 			case isByte(v):
 				p.bytes[byte(int(v))] = true
 			case math.IsNaN(v):
@@ -108,11 +113,11 @@ func (p *profile) addNumber(v float64) {
 	p.overflow = len(p.others) > p.limit
 }
 
-// addText takes in a cell's text, which changes nothing the second time. It gives 1 for a word, and 0 for a number.
-func (p *profile) addText(b *table.Batch, row, field int, v float64) (words int32) {
+// addText takes in a cell's text, which changes nothing the second time.
+func (p *profile) addText(b *table.Batch, row, field int, v float64) {
 	text := b.Word(row, field)
 	if p.nonBytes = p.nonBytes || !isByte(v); math.IsNaN(v) {
-		if words = 1; p.stray == nil {
+		if p.stray == nil {
 			p.stray = notNumber(b, row, field)
 		}
 	} else if v != math.Trunc(v) {
@@ -122,7 +127,7 @@ func (p *profile) addText(b *table.Batch, row, field int, v float64) (words int3
 		p.names, p.limit = map[string]bool{}, max(p.limit, maxCategories)
 	}
 	if p.names[text] || len(p.names) > p.limit {
-		return words
+		return
 	}
 	if name := b.Name(row, field); !p.names[name] {
 		if p.names[strings.Clone(name)] = true; math.IsNaN(v) {
@@ -132,7 +137,6 @@ func (p *profile) addText(b *table.Batch, row, field int, v float64) (words int3
 			p.overflow, p.nonBytes = true, true
 		}
 	}
-	return words
 }
 
 func notNumber(b *table.Batch, row, field int) error {

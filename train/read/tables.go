@@ -189,12 +189,13 @@ func gatherCategories(dst []float64, stride int, batch *table.Batch, in input, f
 	for row := first; row < end; row++ {
 		index := gap
 		if word := batch.Word(row, in.field); word != "" {
-			index = int(cache.get(word, func() int32 {
-				if exact := in.category.Index(word); exact >= 0 {
-					return int32(exact)
+			cached, known := cache.slot(word)
+			if !known {
+				if *cached = in.category.Index(word); *cached < 0 {
+					*cached = in.category.Index(batch.Name(row, in.field))
 				}
-				return int32(in.category.Index(batch.Name(row, in.field)))
-			}))
+			}
+			index = *cached
 		} else if !math.IsNaN(batch.Values(row, in.field)[0]) {
 			index = in.category.Index(batch.Name(row, in.field))
 		}

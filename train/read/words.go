@@ -4,16 +4,16 @@ package read
 // no order, and this finds one with neither a full hash nor a branch that would be a guess.
 type wordCache [64]struct {
 	word   string
-	number int32
+	number int
 }
 
-// get gives a word's number, and asks find for it if need be. The word must not be empty.
-func (c *wordCache) get(word string, find func() int32) int32 {
+// slot gives the place of a word's number, which the caller must fill unless it is known. The word must not be empty.
+func (c *wordCache) slot(word string) (number *int, known bool) {
 	n := len(word)
 	sample := uint32(n) ^ uint32(word[0])<<8 ^ uint32(word[max(n-2, 0)])<<16 ^ uint32(word[n-1])<<24
-	slot := &c[sample*0x9e3779b1>>26]
-	if slot.word != word {
-		slot.word, slot.number = word, find()
+	entry := &c[sample*0x9e3779b1>>26]
+	if known = entry.word == word; !known {
+		entry.word = word
 	}
-	return slot.number
+	return &entry.number, known
 }

@@ -12,8 +12,12 @@ func TestWordsThatShareASlotKeepTheirOwnNumbers(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	var cache wordCache
 	for range 5000 {
-		number := rng.Int32N(300)
+		number := rng.IntN(300)
 		word := fmt.Sprintf([]string{"%d", "a%d end"}[number%2], number)
-		require.Equal(t, number, cache.get(word, func() int32 { return number }))
+		cached, known := cache.slot(word)
+		if !known {
+			*cached = number
+		}
+		require.Equal(t, number, *cached)
 	}
 }

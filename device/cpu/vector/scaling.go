@@ -31,5 +31,5 @@ func wholeRows(rows []float32, width int) []float32 {
 	return rows[: (len(rows)+width-1)/width*width : len(rows)]
 }
 
-// Halves fills dst from the bits of float16 numbers, which may be in its second half.
+// Halves fills dst from the bits of float16 numbers.
 func Halves(dst []float32, bits []uint16) { kernels.Halves(dst, bits[:len(dst):len(bits)]) }
