@@ -202,7 +202,7 @@ func TestAWildValidationRowIsNotTakenForDivergence(t *testing.T) {
 }
 
 func TestBalancedWeightsFindTheRareClass(t *testing.T) {
-	splits := clusters(t, 1200, 2, 1, 19, 1)
+	splits := clusters(t, 12_000, 2, 1, 19, 1)
 	recall := func(balanced bool) float64 {
 		return fit(t, splits, train.Recipe{Steps: 100, Balanced: balanced}, train.Options{}).Validation.PerClass()[1].Recall()
 	}

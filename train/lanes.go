@@ -89,7 +89,7 @@ func (p *Predictor) encode(dst, rows []float32) (bad int, err error) {
 	}
 	vector.Scale(dst, rows, scale, shift)
 	if e.Mean != nil {
-		vector.Rescale(dst[:len(rows)], e.Mean, p.reciprocals)
+		vector.Rescale(dst, dst[:len(rows)], e.Mean, p.reciprocals)
 	}
 	if vector.Finite(dst[:len(rows)]) {
 		return 0, nil

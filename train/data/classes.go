@@ -26,9 +26,10 @@ func (d *Dataset) Relabel(classes []string) (unseen []string) {
 		}
 		moved[i] = place
 	}
-	for row, label := range d.Labels {
+	labels := d.Labels
+	for row, label := range labels {
 		if label != Unseen {
-			d.Labels[row] = moved[label]
+			labels[row] = moved[label]
 		}
 	}
 	d.Classes = classes

@@ -84,8 +84,9 @@ func (d *Dataset) Validate() error {
 	if want := d.Len() * d.Encoding.Width(); values != want || others != 0 {
 		return fmt.Errorf("%d rows of shape %v need %d values, all in %s, but it has %d", d.Len(), d.Encoding.Shape, want, kind, values)
 	}
+	classes := uint32(len(d.Classes))
 	for row, label := range d.Labels {
-		if label < Unseen || int(label) >= len(d.Classes) {
+		if uint32(label-Unseen) > classes {
 			return fmt.Errorf("row %d has label %d, but there are %d classes", row+1, label, len(d.Classes))
 		}
 	}

@@ -1,12 +1,11 @@
 package data
 
 import (
-	"math"
-	"slices"
+	"sync/atomic"
 
-	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/internal/parallel"
 	"github.com/kiln/kiln/train/internal/picture"
+	"github.com/kiln/kiln/train/internal/standard"
 )
 
 // Centre measures the pixels for [Encoding.Centre]. It is nil unless the rows are pixels.
@@ -14,29 +13,17 @@ func (d *Dataset) Centre() *Centre {
 	if len(d.Pixels) == 0 {
 		return nil
 	}
-	var sums, squares [pieces]uint64
-	inPieces(d.Len(), d.Encoding.Width(), func(piece, from, to int) {
+	var sums, squares atomic.Uint64
+	parallel.Ranges(len(d.Pixels), 4, func(from, to int) {
 		var sum, square uint64
-		for _, v := range d.Slice(from, to).Pixels {
+		for _, v := range d.Pixels[from:to] {
 			sum, square = sum+uint64(v), square+uint64(v)*uint64(v)
 		}
-		sums[piece], squares[piece] = sum, square
+		sums.Add(sum)
+		squares.Add(square)
 	})
-	var sum, square float64
-	for piece := range pieces {
-		sum, square = sum+float64(sums[piece]), square+float64(squares[piece])
-	}
-	mean, deviation := moments(sum/255, square/(255*255), float64(len(d.Pixels)))
+	mean, deviation := standard.Moments(float64(sums.Load())/255, float64(squares.Load())/(255*255), float64(len(d.Pixels)))
 	return &Centre{Mean: mean, Deviation: deviation}
-}
-
-// moments gives the mean and the standard deviation, or 1 in place of a deviation of 0.
-func moments(sum, square, n float64) (mean, deviation float64) {
-	mean, square = sum/max(n, 1), square/max(n, 1)
-	if variance := square - mean*mean; variance > 1e-12*square {
-		return mean, math.Sqrt(variance)
-	}
-	return mean, 1
 }
 
 // fitEncoding completes the encoding from what these rows hold. They may have been scaled already,
@@ -50,41 +37,14 @@ func (d *Dataset) fitEncoding() Encoding {
 		e.FitDigits = d.drawnDigits(e.White)
 		return e
 	}
-
-	// Summing from the first row keeps the precision of a feature that varies little for its size.
-	// A marked number is summed from 0, so that its gaps, which hold 0, add nothing.
-	width := e.Width()
-	origin := make([]float64, width)
-	for i := range origin {
-		origin[i] = float64(d.Features[i])
+	rows, indicators := d.features()
+	e.Mean, e.Deviation = rows.Measure(d.Len())
+	for _, i := range indicators {
+		e.Mean[i], e.Deviation[i] = 0, 1
 	}
-	marked, indicator := e.featureKinds()
-	for i := range origin {
-		if marked[i] || indicator[i] || e.Image() {
-			origin[i] = 0
-		}
-	}
-	sums, squares := d.sums(origin)
-
-	e.Mean, e.Deviation = make([]float64, width), make([]float64, width)
-	n := float64(d.Len())
-	if e.Image() { // one scale for all pixels keeps the picture
-		for i := 1; i < width; i++ {
-			sums[0], squares[0] = sums[0]+sums[i], squares[0]+squares[i]
-		}
-		sums, squares, n = slices.Repeat(sums[:1], width), slices.Repeat(squares[:1], width), n*float64(width)
-	}
-	for i := range width {
-		present := n
-		if marked[i] {
-			present -= sums[i+1]
-		}
-		mean, deviation := moments(sums[i], squares[i], present)
-		if indicator[i] {
-			mean, deviation = 0, 1
-		}
-		oldMean, oldDeviation := d.Encoding.scale(i)
-		e.Mean[i], e.Deviation[i] = oldMean+(origin[i]+mean)*oldDeviation, deviation*oldDeviation
+	for i := range e.Mean {
+		mean, deviation := d.Encoding.scale(i)
+		e.Mean[i], e.Deviation[i] = mean+e.Mean[i]*deviation, e.Deviation[i]*deviation
 	}
 	return e
 }
@@ -96,35 +56,21 @@ func (e *Encoding) scale(feature int) (mean, deviation float64) {
 	return e.Mean[feature], e.Deviation[feature]
 }
 
-// featureKinds tells which features are numbers with a mark after them, and which are only ever 0
-// or 1: the marks and the categories.
-func (e *Encoding) featureKinds() (marked, indicator []bool) {
-	marked, indicator = make([]bool, e.Width()), make([]bool, e.Width())
-	feature := 0
+// features gives the rows to standardise, and lists the features that are only ever 0 or 1: the marks and the
+// categories.
+func (d *Dataset) features() (rows standard.Rows, indicators []int) {
+	e, feature := &d.Encoding, 0
+	rows = standard.Rows{Values: d.Features, Width: e.Width(), Alike: e.Image()}
 	for _, c := range e.Columns {
-		for j := range c.Width() {
-			marked[feature] = c.Role == Number && c.Marked && j == 0
-			indicator[feature] = c.Role == Category || c.Role == Number && j == 1
-			feature++
+		if c.Role == Number && c.Marked {
+			rows.Gaps, indicators = append(rows.Gaps, feature), append(indicators, feature+1)
 		}
-	}
-	return marked, indicator
-}
-
-// sums adds up each feature's distance from origin, and its square.
-func (d *Dataset) sums(origin []float64) (sums, squares []float64) {
-	width := len(origin)
-	var partSums, partSquares [pieces][]float64
-	inPieces(d.Len(), width, func(piece, from, to int) {
-		partSums[piece], partSquares[piece] = vector.Sums(d.Features[from*width:to*width], origin)
-	})
-	sums, squares = make([]float64, width), make([]float64, width)
-	for piece := range pieces {
-		for i := range partSums[piece] {
-			sums[i], squares[i] = sums[i]+partSums[piece][i], squares[i]+partSquares[piece][i]
+		for i := 0; c.Role == Category && i < c.Width(); i++ {
+			indicators = append(indicators, feature+i)
 		}
+		feature += c.Width()
 	}
-	return sums, squares
+	return rows, indicators
 }
 
 // rescale brings the features from the scale of their own encoding to that of e.
@@ -133,43 +79,13 @@ func (d *Dataset) rescale(e Encoding) {
 	if d.Encoding = e; e.Mean == nil {
 		return
 	}
-	width := e.Width()
-	shift, scale := make([]float64, width), make([]float64, width)
-	var gaps []int
-	marked, _ := e.featureKinds()
-	for i := range width {
+	shift, scale := make([]float64, len(e.Mean)), make([]float64, len(e.Mean))
+	for i := range shift {
 		mean, deviation := old.scale(i)
 		shift[i], scale[i] = (e.Mean[i]-mean)/deviation, deviation/e.Deviation[i]
-		if marked[i] {
-			gaps = append(gaps, i)
-		}
 	}
-	inPieces(d.Len(), width, func(_, from, to int) {
-		for rows := range slices.Chunk(d.Features[from*width:to*width], (1<<12/width+1)*width) { // which stay in the cache
-			vector.Rescale(rows, shift, scale)
-			for _, gap := range gaps {
-				for i := gap; i < len(rows); i += width {
-					bits := math.Float32bits(rows[i]) // an integer is chosen without a branch, which gaps would mislead
-					if math.Float32bits(rows[i+1]) != 0 {
-						bits = 0
-					}
-					rows[i] = math.Float32frombits(bits)
-				}
-			}
-		}
-	})
-}
-
-// pieces is the most parts that work on rows is cut into. It does not depend on the number of
-// cores, so neither do the sums.
-const pieces = 16
-
-func inPieces(rows, width int, work func(piece, from, to int)) {
-	n := min(pieces, rows/256+1, rows*width>>18+1)
-	_ = parallel.Each(n, func(piece int) error {
-		work(piece, piece*rows/n, (piece+1)*rows/n)
-		return nil
-	})
+	rows, _ := d.features()
+	rows.Rescale(shift, scale)
 }
 
 // white tells from the first few million values how images of floats are scaled.

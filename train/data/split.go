@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/kiln/kiln/device/cpu/vector"
@@ -71,7 +72,7 @@ func (d *Dataset) Split(holdout Holdout) (train, validation *Dataset, err error)
 	if held == 0 {
 		return d.Slice(0, d.Len()), nil, nil
 	}
-	d.moveLast(d.draw(counts, held))
+	d.exchange(d.draw(share(held, counts)))
 	return d.Slice(0, d.Len()-held), d.Slice(d.Len()-held, d.Len()), nil
 }
 
@@ -120,59 +121,57 @@ func share(held int, counts []int) []int {
 	return quotas
 }
 
-// draw chooses the validation rows, and lists them in order.
-func (d *Dataset) draw(counts []int, held int) []int32 {
-	// With the rows sorted by class, drawn has a bit for each, and next is where each class starts.
-	drawn, next, start := make([]uint64, d.Len()/64+1), make([]uint, len(counts)), uint(0)
-	rows := make([]int32, held+1)
-	for class, quota := range share(held, counts) {
-		n := counts[class]
-		vector.Rows(rows[:quota], int64(class)*int64(n), n, 0)
-		for _, rank := range rows[:quota] {
-			at := start + uint(rank)
-			drawn[at/64] |= 1 << (at % 64)
+// draw chooses each class's quota of validation rows: those that come first in a shuffle of all the rows. It lists
+// the ones that are not at the end, and as many training rows that are, so most rows never move.
+func (d *Dataset) draw(quotas []int) (early, late []int32) {
+	labels, held := d.Labels, total(quotas)
+	end := len(labels) - held
+	// misplaced has a bit for each row. It starts set at the end, and drawing a row flips it.
+	misplaced := make([]uint64, len(labels)/64+1)
+	for row := end; row < len(labels); row = row/64*64 + 64 {
+		misplaced[row/64] = math.MaxUint64 << (row % 64)
+	}
+	misplaced[len(labels)/64] &= 1<<(len(labels)%64) - 1
+
+	var shuffled [512]int32
+	for from, left := 0, held; left > 0; from += len(shuffled) {
+		some := shuffled[:min(len(shuffled), len(labels)-from)]
+		vector.Rows(some, int64(from), len(labels), 0)
+		for _, row := range some {
+			if quota := &quotas[labels[row]]; *quota > 0 {
+				*quota, left = *quota-1, left-1
+				misplaced[uint32(row)/64] ^= 1 << (uint32(row) % 64)
+			}
 		}
-		next[class], start = start, start+uint(n)
 	}
-	found := uint64(0)
-	for row, class := range d.Labels {
-		at := next[class]
-		next[class], rows[found] = at+1, int32(row)
-		found += drawn[at/64] >> (at % 64) & 1 // a branch would be a guess
+	rows := make([]int32, 0, 2*min(held, end))
+	for i, word := range misplaced {
+		for ; word != 0; word &= word - 1 {
+			rows = append(rows, int32(64*i+bits.TrailingZeros64(word)))
+		}
 	}
-	return rows[:held]
+	return rows[:len(rows)/2], rows[len(rows)/2:]
 }
 
-// moveLast puts some rows, listed in order, at the end. Each that is not there yet changes places with
-// an unlisted one that is, so most rows never move.
-func (d *Dataset) moveLast(rows []int32) {
-	end := int32(d.Len() - len(rows))
-	early, _ := slices.BinarySearch(rows, end)
-	partners, late := make([]int32, 0, early), rows[early:]
-	for row := end; len(partners) < early; row++ {
-		if len(late) > 0 && late[0] == row {
-			late = late[1:]
-		} else {
-			partners = append(partners, row)
-		}
-	}
-	raw := d.raw()
-	size := len(raw) / d.Len()
-	parallel.Ranges(early, 4*size, func(from, to int) {
+// exchange has each of some rows change places with one of the others.
+func (d *Dataset) exchange(some, others []int32) {
+	raw, labels := d.raw(), d.Labels
+	size := len(raw) / len(labels)
+	parallel.Ranges(len(some), 4*size, func(from, to int) {
 		// Fetching many rows before any is written lets their waits for memory overlap.
 		step := 1<<14/size + 1
 		spare := make([]byte, min(step, to-from)*size)
 		row := func(i int32) []byte { return raw[int(i)*size:][:size] }
 		for ; from < to; from += step {
-			some := rows[from:min(from+step, to)]
-			for i, a := range some {
+			few := some[from:min(from+step, to)]
+			for i, a := range few {
 				copy(spare[i*size:], row(a))
 			}
-			for i, a := range some {
-				b := partners[from+i]
+			for i, a := range few {
+				b := others[from+i]
 				copy(row(a), row(b))
 				copy(row(b), spare[i*size:])
-				d.Labels[a], d.Labels[b] = d.Labels[b], d.Labels[a]
+				labels[a], labels[b] = labels[b], labels[a]
 			}
 		}
 	})

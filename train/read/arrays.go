@@ -21,6 +21,7 @@ type arrays struct {
 	*reader
 	x, y  *array.Array
 	lines []string
+	first []float64 // the head of x, once it has been read
 }
 
 // headValues is how much of an array is looked at to tell what it holds.
@@ -43,12 +44,19 @@ func head(a *array.Array) ([]float64, error) {
 	return values, nil
 }
 
+func (s *arrays) head() (_ []float64, err error) {
+	if s.first == nil {
+		s.first, err = head(s.x)
+	}
+	return s.first, err
+}
+
 func (s *arrays) encoding() (choice, error) {
 	shape, _, err := layout.Row(s.x.Shape[1:])
 	if err != nil {
 		return choice{}, fmt.Errorf("%s: %w", s, err)
 	}
-	values, err := head(s.x)
+	values, err := s.head()
 	if err != nil {
 		return choice{}, err
 	}
@@ -64,13 +72,17 @@ func (s *arrays) encoding() (choice, error) {
 			floats.Mean[i] = origin(values[i])
 		}
 	}
+	wide := choice{Encoding: floats}
+	if s.x.RowSize() == width && (whole || !floats.Image()) {
+		wide = choice{Encoding: data.Encoding{Shape: shape, Pixels: true}, widen: s.x.Floats}
+	}
 	switch {
 	case pixels.Shape == nil || !allBytes(values) || s.x.Type == "b1" || floats.Image() && !whole:
-		return choice{Encoding: floats}, nil
+		return wide, nil
 	case s.x.Type == "u1":
 		return choice{Encoding: pixels}, nil
 	}
-	return either(pixels, floats), nil
+	return either(pixels, wide), nil
 }
 
 // match checks the rows against an encoding, and reports whether they put the channels first.
@@ -89,7 +101,7 @@ func (s *arrays) match(j *job) (planar bool, err error) {
 	if s.x.Width() != e.Inputs() || e.Image() && len(shape) == 3 && !slices.Equal(shape, e.Shape) {
 		return false, fmt.Errorf("%s has %d values in a row (its shape is %v), but the model takes %s", s, s.x.Width(), s.x.Shape, takes(e))
 	}
-	values, err := head(s.x)
+	values, err := s.head()
 	if err == nil {
 		s.settle(j, s, values)
 	}
@@ -114,7 +126,7 @@ func (s *arrays) blocks(j *job) iter.Seq2[*block, error] {
 			}
 			// Rows that are stored as they will be held are read straight into their place.
 			var room []byte
-			if x.Type == "u1" {
+			if x.Type == "u1" || j.packed {
 				room = b.pixels
 			} else if s.verbatim(j) && x.Type == "f4" {
 				room = device.Bytes(b.features)
@@ -175,7 +187,7 @@ func (s *arrays) convert(b *block, first int, raw []byte) (bad int, err error) {
 	x, e := s.x, &b.encoding
 	start, values := first*e.Width(), len(raw)/x.RowSize()*x.Width()
 	switch {
-	case e.Pixels && x.Type == "u1":
+	case e.Pixels && x.Type == "u1" || b.packed:
 		if scale, shift := e.PixelScale(); b.pixels == nil {
 			vector.Scale(b.features[start:], raw, scale, shift)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/x448/float16"
+
+	"github.com/kiln/kiln/train/data"
 )
 
 var (
@@ -75,7 +78,49 @@ func TestLongArraysKeepEveryRowWithItsLabel(t *testing.T) {
 	}
 }
 
-func as[T float32 | int32 | int16 | uint8](values []float64) []T {
+// Bytes are split and measured before they become floats, and test rows are encoded as they are read.
+func TestNarrowTypesGiveTheBitsOfFloat32(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	for _, shape := range [][]int{{2, 1}, {7, 3}, {30_001, 5}, {9000, 67}, {40, 5001}, {300, 784}, {500, 6, 5}, {500, 3, 6, 5}} {
+		values, labels := make([]float64, 1), make([]int64, shape[0])
+		for _, n := range shape {
+			values = make([]float64, len(values)*n)
+		}
+		for i := range values {
+			values[i] = float64(rng.IntN(128))
+		}
+		for i := range labels {
+			labels[i] = int64(i % 2)
+		}
+		splitsOf := func(kind, content string) data.Splits {
+			x, y := npy(kind, content, shape...), npy("<i8", little(labels), shape[0])
+			files{"a": npz(zip.Store, files{"x_train": x, "y_train": y, "x_test": x, "y_test": y})}.write(t)
+			return must(Splits(t.Context(), "a", Options{}))
+		}
+		same := func(want, got data.Splits) {
+			require.True(t, reflect.DeepEqual(want, got), "%v: %v", shape, got.Train.Encoding)
+		}
+		same(splitsOf("<u2", little(as[uint16](values))), splitsOf("|u1", little(as[uint8](values))))
+
+		values[len(values)-1] = -128 // so late that it spoils the guess of pixels
+		want := splitsOf("<i4", little(as[int32](values)))
+		same(want, splitsOf("|i1", little(as[int8](values))))
+		same(want, splitsOf(">i2", big(as[int16](values))))
+		if len(shape) == 2 {
+			same(want, splitsOf("<f4", little(as[float32](values))))
+		}
+	}
+}
+
+func TestUnlabelledRowsOfBytesAreSkipped(t *testing.T) {
+	files{"x": npy("|i1", "\x01\xfe\x7f\x7f\x03\x04\x05\x80", 4, 2), "y": npy("|S1", "a\x00ba", 4)}.write(t)
+	splits, _ := load(t, "x", Options{Labels: "y"})
+	assert.InDeltaSlice(t, []float64{1, -2, 3, 4, 5, -128}, raw(splits.Train), 1e-5)
+	assert.Equal(t, []int32{0, 1, 0}, splits.Train.Labels)
+	require.ErrorContains(t, failure(t, "x", Options{Labels: "y", MemoryLimit: 47}), "needs 48 bytes", "they are counted as floats")
+}
+
+func as[T float32 | int32 | int16 | uint16 | int8 | uint8](values []float64) []T {
 	converted := make([]T, len(values))
 	for i, v := range values {
 		converted[i] = T(v)

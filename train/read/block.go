@@ -17,12 +17,13 @@ type job struct {
 	encoding data.Encoding
 	classes  []string // the model's, if they are known
 	trial    bool     // a row that the encoding would alter gives errNarrow
+	packed   bool     // the encoding's pixels are features of a byte each, which need room to become floats
 	quiet    bool     // progress is not reported
 
 	// rows receives labelled rows. It is nil in prediction, where each block has its own memory.
 	rows *data.Dataset
 	next int
-	// found numbers the labels of those rows. Blocks reach it through label.
+	// found numbers the labels of those rows. Blocks add to it through label.
 	found     classes.Index
 	labelling sync.Mutex
 	// plain is the encoding without its columns, if they are numbers and no more. It is quicker.

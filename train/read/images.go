@@ -65,7 +65,7 @@ func (r *reader) imageEncoding(sizes []image.Point, e data.Encoding) (choice, er
 	e.Pixels = true
 	grey, colour := e, e
 	grey.Shape, colour.Shape = []int{size.Y, size.X, 1}, []int{size.Y, size.X, 3}
-	return either(grey, colour), nil
+	return either(grey, choice{Encoding: colour}), nil
 }
 
 func (s *images) blocks(j *job) iter.Seq2[*block, error] {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kiln/kiln/train/internal/cell"
 	"github.com/kiln/kiln/train/internal/classes"
+	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/array"
 	"github.com/kiln/kiln/train/read/internal/table"
 )
@@ -82,13 +83,20 @@ func (s *arrays) labelByStrings(labels []int32, found *classes.Index, known map[
 }
 
 func (s *arrays) labelByNumbers(b *block, reader *array.Reader, first int, piece []byte) error {
+	if s.y.Type == "i8" && s.y.Width() == 1 && classes.Known(&b.found, b.labels[first:][:len(piece)/8], layout.View[int64](piece)) {
+		return nil // as NumPy saves whole numbers, they need no decoding
+	}
 	spell := cell.Format
 	if s.y.Type == "b1" && s.y.Width() == 1 {
 		spell = func(label float64) string { return cell.Name(strconv.FormatBool(label != 0), '.') }
 	}
 	return s.y.EachNumbers(piece, func(row int, values []float64) error {
+		labels := b.labels[first+row:][:len(values)/s.y.Width()]
+		if s.y.Width() == 1 && classes.Known(&b.found, labels, values) {
+			return nil
+		}
 		return b.label(func(found *classes.Index) error {
-			if bad, err := found.Numbers(b.labels[first+row:][:len(values)/s.y.Width()], values, spell); err != nil {
+			if bad, err := found.Numbers(labels, values, spell); err != nil {
 				return s.rowError(reader, b.first+first+row+bad, err)
 			}
 			return nil

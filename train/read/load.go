@@ -33,10 +33,12 @@ type source interface {
 type choice struct {
 	data.Encoding
 	otherwise func() (choice, error)
+	// widen is set for features of a byte each, and decodes them. See prepareBytes.
+	widen func(dst []float32, raw []byte)
 }
 
-func either(narrow, wide data.Encoding) choice {
-	return choice{narrow, func() (choice, error) { return choice{Encoding: wide}, nil }}
+func either(narrow data.Encoding, wide choice) choice {
+	return choice{Encoding: narrow, otherwise: func() (choice, error) { return wide, nil }}
 }
 
 // errNarrow means that a row shows a guessed encoding to be wrong.
@@ -54,7 +56,7 @@ func (r *reader) load(from source, j *job) (_ *data.Dataset, err error) {
 		return nil, err
 	}
 	d, width := &data.Dataset{Encoding: j.encoding}, j.encoding.Width()
-	size := heldSize(int64(count), width, j.encoding.Pixels)
+	size := heldSize(int64(count), width, j.encoding.Pixels && !j.packed)
 	if err := r.reserve(from, size); err != nil {
 		return nil, err
 	}

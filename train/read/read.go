@@ -157,10 +157,10 @@ const namedValidationRows = 5000
 
 func (r *reader) loadTraining(found parts, chosen choice, holdout data.Holdout) (splits data.Splits, err error) {
 	from := found.sources[trainPart]
-	rows, err := r.load(from, &job{encoding: chosen.Encoding, classes: r.Classes, trial: chosen.otherwise != nil})
+	rows, err := r.load(from, &job{encoding: chosen.Encoding, classes: r.Classes, trial: chosen.otherwise != nil, packed: chosen.widen != nil})
 	if errors.Is(err, errNarrow) {
 		if chosen, err = chosen.otherwise(); err == nil {
-			rows, err = r.load(from, &job{encoding: chosen.Encoding})
+			rows, err = r.load(from, &job{encoding: chosen.Encoding, packed: chosen.widen != nil})
 		}
 	}
 	if err != nil {
@@ -183,9 +183,12 @@ func (r *reader) loadTraining(found parts, chosen choice, holdout data.Holdout) 
 	if spare := rows.Len() - len(rows.Classes); holdout.Rows > spare {
 		return splits, usage("%d validation rows are too many for the %d of %s: each class keeps a training row", holdout.Rows, rows.Len(), from)
 	}
-	if r.Encoding != nil {
+	switch {
+	case r.Encoding != nil:
 		splits.Train, splits.Validation, err = rows.Split(holdout)
-	} else {
+	case chosen.widen != nil:
+		splits, err = prepareBytes(rows, chosen.widen, holdout)
+	default:
 		splits, err = data.Prepare(rows, nil, holdout)
 	}
 	if err != nil {

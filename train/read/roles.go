@@ -78,7 +78,7 @@ func (s *tables) encoding() (choice, error) {
 	if !slices.ContainsFunc(s.Fields, func(f table.Field) bool { return f.Told.Gapless() }) {
 		return choice{Encoding: e}, nil
 	}
-	return choice{e, func() (choice, error) { // statistics do not count NaN, and may be wrong
+	return choice{Encoding: e, otherwise: func() (choice, error) { // statistics do not count NaN, and may be wrong
 		s.distrust()
 		return s.encoding()
 	}}, nil

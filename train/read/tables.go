@@ -10,7 +10,7 @@ import (
 
 	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/internal/layout"
-	"github.com/kiln/kiln/train/read/internal/scratch"
+	"github.com/kiln/kiln/train/internal/scratch"
 	"github.com/kiln/kiln/train/read/internal/table"
 )
 

@@ -3,7 +3,9 @@ package vector
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -63,10 +65,27 @@ func TestGatherScalesTheChosenRows(t *testing.T) {
 	})
 }
 
+func TestWidenKeepsTheSignOfEachType(t *testing.T) {
+	eachSet(t, func(*rand.Rand) {
+		for from, want := range map[Narrow]float32{Uint8: 0xc4, Int8: 0xc4 - 0x100, Uint16: 0xc4c4, Int16: 0xc4c4 - 0x10000, Float16: -4.765625} {
+			doubles := make([]float64, 37)
+			floats := unsafe.Slice((*float32)(unsafe.Pointer(&doubles[0])), 74)[37:]
+			Widen(floats, slices.Repeat([]byte{0xc4}, 74), from)
+			Doubles(doubles, floats)
+			require.Equal(t, slices.Repeat([]float64{float64(want)}, 37), doubles)
+		}
+	})
+}
+
 func TestShortSlicesPanicBeforeTheAssemblyRuns(t *testing.T) {
 	six := make([]float32, 6)
 	require.Panics(t, func() { Scale(six[:5], six, 1, 0) })
-	require.Panics(t, func() { Rescale(six, make([]float64, 4), make([]float64, 4)) })
+	four := make([]float64, 4)
+	require.Panics(t, func() { Rescale(six[:5], six, four, four) })
+	require.Panics(t, func() { Rescale(six, six, four, four[:3]) })
+	require.Panics(t, func() { AddSums(four[:3], four, four, make([]float32, 16)) })
+	require.Panics(t, func() { Widen(six, make([]byte, 11), Int16) })
+	require.Panics(t, func() { Doubles(four, six[:3]) })
 	require.Panics(t, func() { Standardise(six, make([]float64, 5), make([]float64, 3), make([]float64, 3)) })
 	require.Panics(t, func() { Gather(six, six, []int32{2}, 3, 1, 0) })
 	require.Panics(t, func() { Gather(six, six, []int32{-1}, 3, 1, 0) })

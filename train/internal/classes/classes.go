@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 )
 
 // None is the class of a row that has no label.
@@ -16,7 +17,7 @@ type Index struct {
 
 	byName   map[string]int32
 	byNumber map[float64]int32
-	wholes   [1024]int32 // for the labels from 0, which are the usual ones: 1 + the class, once it is known
+	wholes   [1024]atomic.Int32 // for the labels from 0, which are the usual ones: 1 + the class, once it is known
 }
 
 // Name gives the class of that name, or None for "".
@@ -46,13 +47,31 @@ func (x *Index) Numbers(dst []int32, values []float64, spell func(float64) strin
 				return row, err
 			}
 		}
-		if whole := uint(int(label)) % uint(len(x.wholes)); float64(whole) == label && x.wholes[whole] > 0 {
-			dst[row] = x.wholes[whole] - 1
-		} else if dst[row], err = x.number(label, spell); err != nil {
-			return row, err
+		if dst[row] = whole(x, label); dst[row] == None {
+			if dst[row], err = x.number(label, spell); err != nil {
+				return row, err
+			}
 		}
 	}
 	return 0, nil
+}
+
+// Known is [Index.Numbers] for single numbers. It reports false, and is of no use, unless all are small whole
+// numbers that have come before. It alone may be called while another method runs.
+func Known[T int64 | float64](x *Index, dst []int32, labels []T) bool {
+	for row, label := range labels[:len(dst)] {
+		if dst[row] = whole(x, label); dst[row] == None {
+			return false
+		}
+	}
+	return true
+}
+
+func whole[T int64 | float64](x *Index, label T) int32 {
+	if i := int(label) & (len(x.wholes) - 1); T(i) == label {
+		return x.wholes[i].Load() - 1
+	}
+	return None
 }
 
 func (x *Index) number(label float64, spell func(float64) string) (int32, error) {
@@ -68,7 +87,7 @@ func (x *Index) number(label float64, spell func(float64) string) (int32, error)
 	}
 	class = x.Name(spell(label))
 	if x.byNumber[label] = class; label >= 0 && label < float64(len(x.wholes)) && label == math.Trunc(label) {
-		x.wholes[int(label)] = class + 1
+		x.wholes[int(label)].Store(class + 1)
 	}
 	return class, nil
 }

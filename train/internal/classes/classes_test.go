@@ -28,6 +28,21 @@ func TestNumbersAreTheClassesThatTheySpell(t *testing.T) {
 	assert.EqualValues(t, None, index.Name(""))
 }
 
+func TestKnownTakesOnlyLabelsThatHaveCome(t *testing.T) {
+	var index Index
+	got := make([]int32, 3)
+	_, err := index.Numbers(got, []float64{5, 0, 1023}, cell.Format)
+	require.NoError(t, err)
+	require.True(t, Known(&index, got, []int64{1023, 5, 0}))
+	assert.Equal(t, []int32{2, 0, 1}, got)
+	for _, label := range []int64{1, -1, 1024, 1029, 1<<32 + 5, math.MinInt64} {
+		assert.False(t, Known(&index, got, []int64{0, 5, label}), label)
+	}
+	for _, label := range []float64{5.5, 1024, math.NaN(), math.Inf(1), math.Inf(-1)} {
+		assert.False(t, Known(&index, got, []float64{0, 5, label}), label)
+	}
+}
+
 func TestOneHotRowsNeedASingleOne(t *testing.T) {
 	var index Index
 	got := make([]int32, 2)

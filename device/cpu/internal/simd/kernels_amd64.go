@@ -54,13 +54,28 @@ func gatherDotsBytesAVX512(out Matrix, a Matrix, b Matrix, rows int, data []byte
 func addFourRowsAVX512(sums []float64, squares []float64, origin []float64, rows []float32)
 
 // rescaleAVX512 is the AVX512 form of rescale.
-func rescaleAVX512(rows []float32, shift []float64, scale []float64)
+func rescaleAVX512(dst []float32, rows []float32, shift []float64, scale []float64)
 
 // standardiseAVX512 is the AVX512 form of standardise.
 func standardiseAVX512(dst []float32, values []float64, mean []float64, deviation []float64)
 
-// halvesAVX512 is the AVX512 form of halves.
-func halvesAVX512(dst []float32, bits []uint16)
+// widenUint8AVX512 is the AVX512 form of widenUint8.
+func widenUint8AVX512(dst []float32, raw []byte)
+
+// widenInt8AVX512 is the AVX512 form of widenInt8.
+func widenInt8AVX512(dst []float32, raw []byte)
+
+// widenUint16AVX512 is the AVX512 form of widenUint16.
+func widenUint16AVX512(dst []float32, raw []byte)
+
+// widenInt16AVX512 is the AVX512 form of widenInt16.
+func widenInt16AVX512(dst []float32, raw []byte)
+
+// widenFloat16AVX512 is the AVX512 form of widenFloat16.
+func widenFloat16AVX512(dst []float32, raw []byte)
+
+// doublesAVX512 is the AVX512 form of doubles.
+func doublesAVX512(dst []float64, x []float32)
 
 // reluAVX512 is the AVX512 form of relu.
 func reluAVX512(dst []float32, x []float32)
@@ -201,13 +216,28 @@ func gatherDotsBytesAVX2(out Matrix, a Matrix, b Matrix, rows int, data []byte, 
 func addFourRowsAVX2(sums []float64, squares []float64, origin []float64, rows []float32)
 
 // rescaleAVX2 is the AVX2 form of rescale.
-func rescaleAVX2(rows []float32, shift []float64, scale []float64)
+func rescaleAVX2(dst []float32, rows []float32, shift []float64, scale []float64)
 
 // standardiseAVX2 is the AVX2 form of standardise.
 func standardiseAVX2(dst []float32, values []float64, mean []float64, deviation []float64)
 
-// halvesAVX2 is the AVX2 form of halves.
-func halvesAVX2(dst []float32, bits []uint16)
+// widenUint8AVX2 is the AVX2 form of widenUint8.
+func widenUint8AVX2(dst []float32, raw []byte)
+
+// widenInt8AVX2 is the AVX2 form of widenInt8.
+func widenInt8AVX2(dst []float32, raw []byte)
+
+// widenUint16AVX2 is the AVX2 form of widenUint16.
+func widenUint16AVX2(dst []float32, raw []byte)
+
+// widenInt16AVX2 is the AVX2 form of widenInt16.
+func widenInt16AVX2(dst []float32, raw []byte)
+
+// widenFloat16AVX2 is the AVX2 form of widenFloat16.
+func widenFloat16AVX2(dst []float32, raw []byte)
+
+// doublesAVX2 is the AVX2 form of doubles.
+func doublesAVX2(dst []float64, x []float32)
 
 // reluAVX2 is the AVX2 form of relu.
 func reluAVX2(dst []float32, x []float32)

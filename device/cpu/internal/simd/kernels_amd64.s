@@ -11554,84 +11554,86 @@ test8:
 	VZEROUPPER
 	RET
 
-// func rescaleAVX512(rows []float32, shift []float64, scale []float64)
+// func rescaleAVX512(dst []float32, rows []float32, shift []float64, scale []float64)
 // Requires: AVX, AVX512F
-TEXT ·rescaleAVX512(SB), NOSPLIT, $0-72
-	MOVQ rows_base+0(FP), AX
-	MOVQ shift_base+24(FP), CX
-	MOVQ scale_base+48(FP), DX
-	MOVQ shift_len+32(FP), BX
-	MOVQ rows_len+8(FP), SI
-	MOVQ AX, DI
-	LEAQ (DI)(SI*4), DI
+TEXT ·rescaleAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ rows_base+24(FP), CX
+	MOVQ shift_base+48(FP), DX
+	MOVQ scale_base+72(FP), BX
+	MOVQ shift_len+56(FP), SI
+	MOVQ dst_len+8(FP), DI
+	MOVQ AX, R8
+	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
 row1:
-	MOVQ $+0, SI
+	MOVQ $+0, DI
 	JMP  test4
 
 loop3:
-	VCVTPS2PD (AX)(SI*4), Z0
-	VSUBPD    (CX)(SI*8), Z0, Z0
-	VMULPD    (DX)(SI*8), Z0, Z0
+	VCVTPS2PD (CX)(DI*4), Z0
+	VSUBPD    (DX)(DI*8), Z0, Z0
+	VMULPD    (BX)(DI*8), Z0, Z0
 	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, (AX)(SI*4)
-	ADDQ      $+8, SI
+	VMOVUPS   Y0, (AX)(DI*4)
+	ADDQ      $+8, DI
 
 test4:
-	MOVQ SI, R8
-	ADDQ $+8, R8
-	CMPQ R8, BX
+	MOVQ DI, R9
+	ADDQ $+8, R9
+	CMPQ R9, SI
 	JLE  loop3
 	JMP  test6
 
 loop5:
-	VCVTPS2PD  (AX)(SI*4), Y0
-	VSUBPD     (CX)(SI*8), Y0, Y0
-	VMULPD     (DX)(SI*8), Y0, Y0
+	VCVTPS2PD  (CX)(DI*4), Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
 	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)(SI*4)
-	ADDQ       $+4, SI
+	VMOVUPS    X0, (AX)(DI*4)
+	ADDQ       $+4, DI
 
 test6:
-	MOVQ SI, R8
-	ADDQ $+4, R8
-	CMPQ R8, BX
+	MOVQ DI, R9
+	ADDQ $+4, R9
+	CMPQ R9, SI
 	JLE  loop5
 	JMP  test8
 
 loop7:
-	VCVTPS2PD  (AX)(SI*4), X0
-	VSUBPD     (CX)(SI*8), X0, X0
-	VMULPD     (DX)(SI*8), X0, X0
+	VCVTPS2PD  (CX)(DI*4), X0
+	VSUBPD     (DX)(DI*8), X0, X0
+	VMULPD     (BX)(DI*8), X0, X0
 	VCVTPD2PSX X0, X0
-	VMOVSD     X0, (AX)(SI*4)
-	ADDQ       $+2, SI
+	VMOVSD     X0, (AX)(DI*4)
+	ADDQ       $+2, DI
 
 test8:
-	MOVQ SI, R8
-	ADDQ $+2, R8
-	CMPQ R8, BX
+	MOVQ DI, R9
+	ADDQ $+2, R9
+	CMPQ R9, SI
 	JLE  loop7
 	JMP  test10
 
 loop9:
-	VMOVSS    (AX)(SI*4), X0
+	VMOVSS    (CX)(DI*4), X0
 	VCVTSS2SD X0, X0, X0
-	VSUBSD    (CX)(SI*8), X0, X0
-	VMULSD    (DX)(SI*8), X0, X0
+	VSUBSD    (DX)(DI*8), X0, X0
+	VMULSD    (BX)(DI*8), X0, X0
 	VCVTSD2SS X0, X0, X0
-	VMOVSS    X0, (AX)(SI*4)
-	ADDQ      $+1, SI
+	VMOVSS    X0, (AX)(DI*4)
+	ADDQ      $+1, DI
 
 test10:
-	MOVQ SI, R8
-	CMPQ R8, BX
+	MOVQ DI, R9
+	CMPQ R9, SI
 	JL   loop9
-	LEAQ (AX)(BX*4), AX
+	LEAQ (CX)(SI*4), CX
+	LEAQ (AX)(SI*4), AX
 
 test2:
-	CMPQ AX, DI
+	CMPQ AX, R8
 	JCS  row1
 	VZEROUPPER
 	RET
@@ -11719,38 +11721,249 @@ test2:
 	VZEROUPPER
 	RET
 
-// func halvesAVX512(dst []float32, bits []uint16)
-// Requires: AVX, AVX512F, F16C
-TEXT ·halvesAVX512(SB), NOSPLIT, $0-48
+// func widenUint8AVX512(dst []float32, raw []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenUint8AVX512(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
-	MOVQ bits_base+24(FP), CX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*1)
+	VPMOVZXBD  (BX)(DX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $+16, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+16, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVBLZX   (BX)(DX*1), SI
+	VMOVD     SI, X0
+	VPMOVZXBD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenInt8AVX512(dst []float32, raw []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenInt8AVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*1)
+	VPMOVSXBD  (BX)(DX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $+16, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+16, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVBLZX   (BX)(DX*1), SI
+	VMOVD     SI, X0
+	VPMOVSXBD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenUint16AVX512(dst []float32, raw []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenUint16AVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*2)
+	VPMOVZXWD  (BX)(DX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $+16, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+16, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (BX)(DX*2), SI
+	VMOVD     SI, X0
+	VPMOVZXWD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenInt16AVX512(dst []float32, raw []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·widenInt16AVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*2)
+	VPMOVSXWD  (BX)(DX*2), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $+16, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+16, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (BX)(DX*2), SI
+	VMOVD     SI, X0
+	VPMOVSXWD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenFloat16AVX512(dst []float32, raw []byte)
+// Requires: AVX, AVX512F, F16C, MMX+
+TEXT ·widenFloat16AVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*2)
+	VCVTPH2PS  (BX)(DX*2), Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	ADDQ       $+16, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+16, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (BX)(DX*2), SI
+	VMOVD     SI, X0
+	VCVTPH2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func doublesAVX512(dst []float64, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·doublesAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
 	MOVQ $+0, BX
 	JMP  test2
 
 loop1:
-	VCVTPH2PS (CX)(BX*2), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	ADDQ      $+16, BX
+	VCVTPS2PD (CX)(BX*4), Z0
+	VMOVUPD   Z0, (AX)(BX*8)
+	ADDQ      $+8, BX
 
 test2:
 	MOVQ BX, SI
-	ADDQ $+16, SI
+	ADDQ $+8, SI
 	CMPQ SI, DX
 	JLE  loop1
 	JMP  test4
 
 loop3:
-	MOVWLZX   (CX)(BX*2), SI
-	VMOVD     SI, X0
-	VCVTPH2PS X0, X0
-	VMOVSS    X0, (AX)(BX*4)
-	ADDQ      $+1, BX
+	VCVTPS2PD (CX)(BX*4), Y0
+	VMOVUPD   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
 
 test4:
 	MOVQ BX, SI
+	ADDQ $+4, SI
 	CMPQ SI, DX
-	JL   loop3
+	JLE  loop3
+	JMP  test6
+
+loop5:
+	VCVTPS2PD (CX)(BX*4), X0
+	VMOVUPD   X0, (AX)(BX*8)
+	ADDQ      $+2, BX
+
+test6:
+	MOVQ BX, SI
+	ADDQ $+2, SI
+	CMPQ SI, DX
+	JLE  loop5
+	JMP  test8
+
+loop7:
+	VMOVSS    (CX)(BX*4), X0
+	VCVTSS2SD X0, X0, X0
+	VMOVSD    X0, (AX)(BX*8)
+	ADDQ      $+1, BX
+
+test8:
+	MOVQ BX, SI
+	CMPQ SI, DX
+	JL   loop7
 	VZEROUPPER
 	RET
 
@@ -23998,69 +24211,71 @@ test6:
 	VZEROUPPER
 	RET
 
-// func rescaleAVX2(rows []float32, shift []float64, scale []float64)
+// func rescaleAVX2(dst []float32, rows []float32, shift []float64, scale []float64)
 // Requires: AVX
-TEXT ·rescaleAVX2(SB), NOSPLIT, $0-72
-	MOVQ rows_base+0(FP), AX
-	MOVQ shift_base+24(FP), CX
-	MOVQ scale_base+48(FP), DX
-	MOVQ shift_len+32(FP), BX
-	MOVQ rows_len+8(FP), SI
-	MOVQ AX, DI
-	LEAQ (DI)(SI*4), DI
+TEXT ·rescaleAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ rows_base+24(FP), CX
+	MOVQ shift_base+48(FP), DX
+	MOVQ scale_base+72(FP), BX
+	MOVQ shift_len+56(FP), SI
+	MOVQ dst_len+8(FP), DI
+	MOVQ AX, R8
+	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
 row1:
-	MOVQ $+0, SI
+	MOVQ $+0, DI
 	JMP  test4
 
 loop3:
-	VCVTPS2PD  (AX)(SI*4), Y0
-	VSUBPD     (CX)(SI*8), Y0, Y0
-	VMULPD     (DX)(SI*8), Y0, Y0
+	VCVTPS2PD  (CX)(DI*4), Y0
+	VSUBPD     (DX)(DI*8), Y0, Y0
+	VMULPD     (BX)(DI*8), Y0, Y0
 	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)(SI*4)
-	ADDQ       $+4, SI
+	VMOVUPS    X0, (AX)(DI*4)
+	ADDQ       $+4, DI
 
 test4:
-	MOVQ SI, R8
-	ADDQ $+4, R8
-	CMPQ R8, BX
+	MOVQ DI, R9
+	ADDQ $+4, R9
+	CMPQ R9, SI
 	JLE  loop3
 	JMP  test6
 
 loop5:
-	VCVTPS2PD  (AX)(SI*4), X0
-	VSUBPD     (CX)(SI*8), X0, X0
-	VMULPD     (DX)(SI*8), X0, X0
+	VCVTPS2PD  (CX)(DI*4), X0
+	VSUBPD     (DX)(DI*8), X0, X0
+	VMULPD     (BX)(DI*8), X0, X0
 	VCVTPD2PSX X0, X0
-	VMOVSD     X0, (AX)(SI*4)
-	ADDQ       $+2, SI
+	VMOVSD     X0, (AX)(DI*4)
+	ADDQ       $+2, DI
 
 test6:
-	MOVQ SI, R8
-	ADDQ $+2, R8
-	CMPQ R8, BX
+	MOVQ DI, R9
+	ADDQ $+2, R9
+	CMPQ R9, SI
 	JLE  loop5
 	JMP  test8
 
 loop7:
-	VMOVSS    (AX)(SI*4), X0
+	VMOVSS    (CX)(DI*4), X0
 	VCVTSS2SD X0, X0, X0
-	VSUBSD    (CX)(SI*8), X0, X0
-	VMULSD    (DX)(SI*8), X0, X0
+	VSUBSD    (DX)(DI*8), X0, X0
+	VMULSD    (BX)(DI*8), X0, X0
 	VCVTSD2SS X0, X0, X0
-	VMOVSS    X0, (AX)(SI*4)
-	ADDQ      $+1, SI
+	VMOVSS    X0, (AX)(DI*4)
+	ADDQ      $+1, DI
 
 test8:
-	MOVQ SI, R8
-	CMPQ R8, BX
+	MOVQ DI, R9
+	CMPQ R9, SI
 	JL   loop7
-	LEAQ (AX)(BX*4), AX
+	LEAQ (CX)(SI*4), CX
+	LEAQ (AX)(SI*4), AX
 
 test2:
-	CMPQ AX, DI
+	CMPQ AX, R8
 	JCS  row1
 	VZEROUPPER
 	RET
@@ -24133,38 +24348,237 @@ test2:
 	VZEROUPPER
 	RET
 
-// func halvesAVX2(dst []float32, bits []uint16)
-// Requires: AVX, F16C
-TEXT ·halvesAVX2(SB), NOSPLIT, $0-48
+// func widenUint8AVX2(dst []float32, raw []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·widenUint8AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), AX
-	MOVQ bits_base+24(FP), CX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*1)
+	VPMOVZXBD  (BX)(DX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $+8, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+8, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVBLZX   (BX)(DX*1), SI
+	VMOVD     SI, X0
+	VPMOVZXBD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenInt8AVX2(dst []float32, raw []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·widenInt8AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*1)
+	VPMOVSXBD  (BX)(DX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $+8, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+8, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVBLZX   (BX)(DX*1), SI
+	VMOVD     SI, X0
+	VPMOVSXBD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenUint16AVX2(dst []float32, raw []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·widenUint16AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*2)
+	VPMOVZXWD  (BX)(DX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $+8, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+8, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (BX)(DX*2), SI
+	VMOVD     SI, X0
+	VPMOVZXWD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenInt16AVX2(dst []float32, raw []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·widenInt16AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*2)
+	VPMOVSXWD  (BX)(DX*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $+8, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+8, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (BX)(DX*2), SI
+	VMOVD     SI, X0
+	VPMOVSXWD X0, X0
+	VCVTDQ2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func widenFloat16AVX2(dst []float32, raw []byte)
+// Requires: AVX, F16C, MMX+
+TEXT ·widenFloat16AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ raw_base+24(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 4096(BX)(DX*2)
+	VCVTPH2PS  (BX)(DX*2), Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	ADDQ       $+8, DX
+
+test2:
+	MOVQ DX, SI
+	ADDQ $+8, SI
+	CMPQ SI, CX
+	JLE  loop1
+	JMP  test4
+
+loop3:
+	MOVWLZX   (BX)(DX*2), SI
+	VMOVD     SI, X0
+	VCVTPH2PS X0, X0
+	VMOVSS    X0, (AX)(DX*4)
+	ADDQ      $+1, DX
+
+test4:
+	MOVQ DX, SI
+	CMPQ SI, CX
+	JL   loop3
+	VZEROUPPER
+	RET
+
+// func doublesAVX2(dst []float64, x []float32)
+// Requires: AVX
+TEXT ·doublesAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
 	MOVQ $+0, BX
 	JMP  test2
 
 loop1:
-	VCVTPH2PS (CX)(BX*2), Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
+	VCVTPS2PD (CX)(BX*4), Y0
+	VMOVUPD   Y0, (AX)(BX*8)
+	ADDQ      $+4, BX
 
 test2:
 	MOVQ BX, SI
-	ADDQ $+8, SI
+	ADDQ $+4, SI
 	CMPQ SI, DX
 	JLE  loop1
 	JMP  test4
 
 loop3:
-	MOVWLZX   (CX)(BX*2), SI
-	VMOVD     SI, X0
-	VCVTPH2PS X0, X0
-	VMOVSS    X0, (AX)(BX*4)
-	ADDQ      $+1, BX
+	VCVTPS2PD (CX)(BX*4), X0
+	VMOVUPD   X0, (AX)(BX*8)
+	ADDQ      $+2, BX
 
 test4:
 	MOVQ BX, SI
+	ADDQ $+2, SI
 	CMPQ SI, DX
-	JL   loop3
+	JLE  loop3
+	JMP  test6
+
+loop5:
+	VMOVSS    (CX)(BX*4), X0
+	VCVTSS2SD X0, X0, X0
+	VMOVSD    X0, (AX)(BX*8)
+	ADDQ      $+1, BX
+
+test6:
+	MOVQ BX, SI
+	CMPQ SI, DX
+	JL   loop5
 	VZEROUPPER
 	RET
 

@@ -29,9 +29,10 @@ type Set struct {
 	GatherDotsBytes  func(out, a, b Matrix, rows int, data []byte, s Selection)
 
 	AddFourRows func(sums, squares, origin []float64, rows []float32)
-	Rescale     func(rows []float32, shift, scale []float64)
+	Rescale     func(dst, rows []float32, shift, scale []float64)
 	Standardise func(dst []float32, values, mean, deviation []float64)
-	Halves      func(dst []float32, bits []uint16)
+	Widen       [Float16 + 1]func(dst []float32, raw []byte)
+	Doubles     func(dst []float64, x []float32)
 
 	Shuffle func(f Feistel, dst []int32, first uint32)
 
@@ -72,7 +73,8 @@ var portable = Set{
 	Name: "go", Lanes: 4, Panel: 32,
 	Dense: dense, Pooled: pooled, Sparse: sparse, Dots: dots,
 	Shuffle: Feistel.Fill, GatherFloats: gather[float32], GatherBytes: gather[byte],
-	AddFourRows: addFourRows, Rescale: rescale, Standardise: standardise, Halves: halves,
+	AddFourRows: addFourRows, Rescale: rescale, Standardise: standardise, Doubles: doubles,
+	Widen:            [...]func([]float32, []byte){widen[uint8], widen[int8], widen[uint16], widen[int16], widenFloat16},
 	GatherDotsFloats: gatherDots[float32], GatherDotsBytes: gatherDots[byte],
 	Copy: copyMatrix, Transpose: transpose, Compress: compress, Interleave: interleave, Prefetch: func([]byte) {},
 	Unary: unary, Binary: binary, Softplus: softplus, Affine: affine[float32], Dropout: dropout, Finite: finite,

@@ -17,7 +17,10 @@ var avx512 = Set{
 	Name: "avx512", Lanes: 16, Panel: 64,
 	Dense: denseAVX512, Pooled: pooledAVX512, Sparse: sparseAVX512, Dots: dotsAVX512,
 	Shuffle: shuffleAVX512, GatherFloats: gatherFloatsAVX512, GatherBytes: gatherBytesAVX512,
-	AddFourRows: addFourRowsAVX512, Rescale: rescaleAVX512, Standardise: standardiseAVX512, Halves: halvesAVX512,
+	AddFourRows: addFourRowsAVX512, Rescale: rescaleAVX512, Standardise: standardiseAVX512, Doubles: doublesAVX512,
+	Widen: [...]func([]float32, []byte){
+		widenUint8AVX512, widenInt8AVX512, widenUint16AVX512, widenInt16AVX512, widenFloat16AVX512,
+	},
 	GatherDotsFloats: gatherDotsFloatsAVX512, GatherDotsBytes: gatherDotsBytesAVX512,
 	Copy: copyMatrixAVX512, Transpose: transposeAVX512, Compress: compressAVX512,
 	Interleave: interleaveAVX512, Prefetch: prefetch,
@@ -40,7 +43,10 @@ var avx2 = Set{
 	Name: "avx2", Lanes: 8, Panel: 16,
 	Dense: denseAVX2, Pooled: pooledAVX2, Sparse: sparseAVX2, Dots: dotsAVX2,
 	Shuffle: shuffleAVX2, GatherFloats: gatherFloatsAVX2, GatherBytes: gatherBytesAVX2,
-	AddFourRows: addFourRowsAVX2, Rescale: rescaleAVX2, Standardise: standardiseAVX2, Halves: halvesAVX2,
+	AddFourRows: addFourRowsAVX2, Rescale: rescaleAVX2, Standardise: standardiseAVX2, Doubles: doublesAVX2,
+	Widen: [...]func([]float32, []byte){
+		widenUint8AVX2, widenInt8AVX2, widenUint16AVX2, widenInt16AVX2, widenFloat16AVX2,
+	},
 	GatherDotsFloats: gatherDotsFloatsAVX2, GatherDotsBytes: gatherDotsBytesAVX2,
 	Copy: copyMatrixAVX2, Transpose: transposeAVX2, Compress: compressAVX2,
 	Interleave: interleaveAVX2, Prefetch: prefetch,

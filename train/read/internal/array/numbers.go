@@ -4,11 +4,20 @@ import (
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/vector"
 	"github.com/kiln/kiln/train/internal/layout"
-	"github.com/kiln/kiln/train/read/internal/scratch"
+	"github.com/kiln/kiln/train/internal/scratch"
 )
 
 // Numbers decodes as many values as dst holds.
-func (a *Array) Numbers(dst []float64, raw []byte) { decoders[a.Type](dst, raw) }
+func (a *Array) Numbers(dst []float64, raw []byte) {
+	from, ok := narrow[a.Type]
+	if !ok {
+		decoders[a.Type](dst, raw)
+		return
+	}
+	floats := layout.View[float32](device.Bytes(dst))[len(dst):]
+	vector.Widen(floats, raw, from)
+	vector.Doubles(dst, floats)
+}
 
 // EachNumbers decodes whole rows, as many at a time as stay in the nearest cache. first counts rows.
 // use may alter the values, and raw with them.
@@ -35,34 +44,34 @@ func (a *Array) EachNumbers(raw []byte, use func(first int, values []float64) er
 	return nil
 }
 
-var decoders = map[string]func([]float64, []byte){
-	"b1": widen[uint8], "u1": widen[uint8], "u2": widen[uint16], "u4": widen[uint32], "u8": widen[uint64],
-	"i1": widen[int8], "i2": widen[int16], "i4": widen[int32], "i8": widen[int64],
-	"f4": widen[float32],
-	"f8": func(dst []float64, raw []byte) { copy(dst, layout.View[float64](raw)) },
-	"f2": func(dst []float64, raw []byte) {
-		half := device.Bytes(dst)[4*len(dst):] // each float there is read before a double lands on it
-		vector.Halves(layout.View[float32](half), layout.View[uint16](raw))
-		widen[float32](dst, half)
-	},
+var narrow = map[string]vector.Narrow{
+	"b1": vector.Uint8, "u1": vector.Uint8, "i1": vector.Int8, "u2": vector.Uint16, "i2": vector.Int16, "f2": vector.Float16,
 }
 
-func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32](dst []float64, raw []byte) {
+// decoders has the other types.
+var decoders = map[string]func([]float64, []byte){
+	"u4": widen[uint32], "u8": widen[uint64], "i4": widen[int32], "i8": widen[int64],
+	"f4": func(dst []float64, raw []byte) { vector.Doubles(dst, layout.View[float32](raw)) },
+	"f8": func(dst []float64, raw []byte) { copy(dst, layout.View[float64](raw)) },
+}
+
+func widen[T int32 | int64 | uint32 | uint64](dst []float64, raw []byte) {
 	for i, v := range layout.View[T](raw)[:len(dst)] {
 		dst[i] = float64(v)
 	}
 }
 
 // FitsFloats reports whether [Array.Floats] takes the array's type. Its values are then exact in float32.
-func (a *Array) FitsFloats() bool { return floatDecoders[a.Type] != nil }
-
-// Floats decodes as many values as dst holds. raw may be dst's own memory, if the array is of float32.
-func (a *Array) Floats(dst []float32, raw []byte) { floatDecoders[a.Type](dst, raw) }
-
-var floatDecoders = map[string]func([]float32, []byte){
-	"b1": fromBytes, "u1": fromBytes,
-	"f2": func(dst []float32, raw []byte) { vector.Halves(dst, layout.View[uint16](raw)) },
-	"f4": func(dst []float32, raw []byte) { copy(dst, layout.View[float32](raw)) },
+func (a *Array) FitsFloats() bool {
+	_, ok := narrow[a.Type]
+	return ok || a.Type == "f4"
 }
 
-func fromBytes(dst []float32, raw []byte) { vector.Scale(dst, raw[:len(dst)], 1, 0) }
+// Floats decodes as many values as dst holds. raw may be dst's own memory, if the array is of float32.
+func (a *Array) Floats(dst []float32, raw []byte) {
+	if from, ok := narrow[a.Type]; ok {
+		vector.Widen(dst, raw, from)
+	} else {
+		copy(dst, layout.View[float32](raw))
+	}
+}

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/kiln/kiln/train/internal/layout"
-	"github.com/kiln/kiln/train/read/internal/scratch"
+	"github.com/kiln/kiln/train/internal/scratch"
 )
 
 // Reader reads an array's rows, once.

@@ -11,7 +11,6 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/kiln/kiln/device/cpu/vector"
-	"github.com/kiln/kiln/train/internal/layout"
 )
 
 // A page is a decoded page of Parquet, or a dictionary. Its numbers are in the smallest of three
@@ -62,7 +61,7 @@ func (p *page) decode(column *parquet.Column, values encoding.Values, n int) {
 	case *format.Float16Type:
 		all, _ := values.FixedLenByteArray()
 		p.floats = resized(p.floats, n)
-		vector.Halves(p.floats, layout.View[uint16](all))
+		vector.Widen(p.floats, all, vector.Float16)
 		return
 	case *format.IntType:
 		unsigned = !logical.IsSigned

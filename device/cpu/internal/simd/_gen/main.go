@@ -23,6 +23,7 @@ func main() {
 		v.shuffle()
 		v.gathers()
 		v.scaling()
+		v.widening()
 		v.elementwise()
 		v.softmax()
 		v.pooling()

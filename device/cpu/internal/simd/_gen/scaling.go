@@ -100,16 +100,18 @@ func (v isa) scaling() {
 		})
 	})
 
-	v.kernel("rescale", "func(rows []float32, shift, scale []float64)", func() {
-		row, shift, scale, n := get(base("rows")), get(base("shift")), get(base("scale")), get(length("shift"))
-		eachRow("rows", row, n, func() {
+	v.kernel("rescale", "func(dst, rows []float32, shift, scale []float64)", func() {
+		dst, row, shift, scale := get(base("dst")), get(base("rows")), get(base("shift")), get(base("scale"))
+		n := get(length("shift"))
+		eachRow("dst", dst, n, func() {
 			v.eachDouble(n, func(d doubles, i gp) {
 				x := d.vec()
 				d.widen(at(row, i), x)
 				d.sub(atDouble(shift, i), x, x)
 				d.mul(atDouble(scale, i), x, x)
-				d.narrow(x, at(row, i))
+				d.narrow(x, at(dst, i))
 			})
+			LEAQ(at(row, n), row)
 		})
 	})
 
@@ -125,23 +127,6 @@ func (v isa) scaling() {
 				d.narrow(x, at(dst, i))
 			})
 			LEAQ(atDouble(values, n), values)
-		})
-	})
-
-	v.kernel("halves", "func(dst []float32, bits []uint16)", func() {
-		dst, bits, n, i := get(base("dst")), get(base("bits")), get(length("dst")), number(0)
-		from := Mem{Base: bits, Index: i, Scale: 2}
-		strides(i, n, v.lanes, func() {
-			x := v.vec()
-			VCVTPH2PS(from, x)
-			VMOVUPS(x, at(dst, i))
-		})
-		strides(i, n, 1, func() {
-			half, x := GP32(), XMM()
-			MOVWLZX(from, half)
-			VMOVD(half, x)
-			VCVTPH2PS(x, x)
-			VMOVSS(x, at(dst, i))
 		})
 	})
 }
