@@ -1,7 +1,8 @@
 """Time Kiln's readers beside pandas and NumPy on the same files, and check the memory that they take.
 
-Both sides are timed inside a process. Kiln's time includes the validation split and standardising; the peer's is the
-bare read. Memory is the peak of a whole bin/train run of one step, against twice the rows as held plus 100 MB.
+Each side reads a file twice in a fresh process, and is judged by its better read. Kiln's time includes the validation
+split and standardising; the peer's is the bare read. Memory is the peak of a whole bin/train run of one step, against
+twice the rows as held plus 100 MB.
 """
 
 import argparse
@@ -78,6 +79,9 @@ FILES: dict[str, Callable[[Path, int], object]] = {
     "four-features.npz": write_npz((4,), np.float32),
     "float16.npz": write_npz((256,), np.float16),
     "byte-features.npz": write_npz((64,), np.uint8),
+    "narrow-bytes.npz": write_npz((16,), np.uint8),
+    "int8.npz": write_npz((256,), np.int8),
+    "int16.npz": write_npz((256,), np.int16),
     "channels-first.npz": write_npz((3, 16, 16), np.uint8),
     "zipped-embeddings.npz": lambda path, rows: np.savez_compressed(path, *data.made_up((64,), 40, rows)),
     "mixed.parquet": lambda path, rows: mixed(rows).to_parquet(path),
@@ -128,13 +132,13 @@ def measure(path: Path, rows: int, rounds: int) -> tuple[list[str], bool]:
     step("write", path, rows)
     ours, theirs = [], []
     for _ in range(rounds):
-        # Twice, like the peer: in a virtual machine, memory that has lain free is several times slower to touch.
-        ours += [kiln.execute(READER, path).last for _ in range(2)]
+        ours.append(kiln.execute(READER, path).last)
         theirs.append(float(step("read", path)))
     peak, limit = peak_bytes(path), 2 * ours[0]["bytes"] + 100e6
-    best = min(figures["seconds"] for figures in ours)
+    first = min(figures["first"] for figures in ours)
+    best = min(first, *(figures["second"] for figures in ours))
     path.unlink()
-    speed = [duration(best), PEERS[path.suffix].name, duration(min(theirs)), times(min(theirs) / best)]
+    speed = [duration(best), duration(first), PEERS[path.suffix].name, duration(min(theirs)), times(min(theirs) / best)]
     return [path.name, f"{rows:,}", *speed, f"{peak / 1e6:,.0f}", f"{limit / 1e6:,.0f}"], peak <= limit
 
 
@@ -153,7 +157,7 @@ def main() -> int:
     names = [name for name in FILES if any(text in name for text in args.only or [""])]
     with tempfile.TemporaryDirectory() as scratch:
         results = [measure(Path(scratch) / name, rows, args.rounds) for name in names for rows in args.rows]
-    head = ["File", "Rows:", "Kiln:", "Peer", "Its time:", "Ratio:", "Peak MB:", "Limit MB:"]
+    head = ["File", "Rows:", "Kiln:", "First read:", "Peer", "Its time:", "Ratio:", "Peak MB:", "Limit MB:"]
     print(f"\n{markdown(head, [row for row, _ in results])}\n\nBest of {args.rounds} rounds, taking turns.")
     return int(not all(within for _, within in results))
 

@@ -1,5 +1,5 @@
-// Command reader reads a data set once, for bench/loading.py, and prints as JSON the seconds that it
-// took and the bytes that the rows hold.
+// Command reader reads a data set twice, as its peers in bench/loading.py do, and prints as JSON the seconds
+// that each read took and the bytes that the rows hold.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/kiln/kiln/train/read"
@@ -17,11 +18,17 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: reader PATH")
 	}
+	first, _ := timeRead(os.Args[1])
+	runtime.GC() // as Python frees a peer's first result
+	second, size := timeRead(os.Args[1])
+	fmt.Printf("{\"first\": %g, \"second\": %g, \"bytes\": %d}\n", first, second, size)
+}
+
+func timeRead(path string) (seconds float64, size int64) {
 	start := time.Now()
-	splits, err := read.Splits(context.Background(), os.Args[1], read.Options{})
+	splits, err := read.Splits(context.Background(), path, read.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	size := splits.Train.Size() + splits.Validation.Size() + splits.Test.Size()
-	fmt.Printf("{\"seconds\": %g, \"bytes\": %d}\n", time.Since(start).Seconds(), size)
+	return time.Since(start).Seconds(), splits.Train.Size() + splits.Validation.Size() + splits.Test.Size()
 }
