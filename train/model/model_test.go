@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,6 +86,26 @@ func TestASavedModelLoadsWhole(t *testing.T) {
 	assert.Equal(t, encode(t, m), encode(t, loaded))
 	loaded.Weights = m.Weights
 	assert.Equal(t, m, loaded)
+}
+
+// Millions of features make as much metadata, but take longer to test.
+func TestMetadataBeyondTheHeadersLimitLoadsWhole(t *testing.T) {
+	for size, tensors := range map[int]int{2e6: 2, 26e6: 3} {
+		m := sample(t, "")
+		m.Classes[0] = strings.Repeat(`"`, size) // four bytes each, in a header
+		file := encode(t, m)
+		_, header, err := safetensors.ReadMetadata(file)
+		require.NoError(t, err)
+		assert.Len(t, header.Tensors(), tensors)
+		loaded, err := model.Decode(file)
+		require.NoError(t, err)
+		assert.True(t, slices.Equal(m.Classes, loaded.Classes))
+		assert.Equal(t, m.Weights, loaded.Weights)
+
+		file[len(file)-1000]++
+		_, err = model.Decode(file)
+		require.Error(t, err)
+	}
 }
 
 func TestDamageIsNeverSilent(t *testing.T) {

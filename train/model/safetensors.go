@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"github.com/nlpodyssey/safetensors"
@@ -60,8 +61,32 @@ func pack(w io.Writer, all map[string]*tensor.Dense, metadata map[string]string)
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
+	if err := moveBulkToTensors(metadata, views); err != nil {
+		return err
+	}
 	metadata[checksumKey] = checksum(views, metadata)
 	return safetensors.SerializeToWriter(views, metadata, w)
+}
+
+// bulkPrefix starts the name of a tensor of bytes that stands for a metadata value.
+const bulkPrefix = "metadata."
+
+// moveBulkToTensors keeps the header under the 100 MB that readers of safetensors accept. Quoting there
+// can double a value.
+func moveBulkToTensors(metadata map[string]string, views map[string]safetensors.TensorView) (err error) {
+	size := 0
+	for _, value := range metadata {
+		size += len(value)
+	}
+	for key, value := range metadata {
+		if size > 48e6 && len(value) > 1e6 {
+			if views[bulkPrefix+key], err = safetensors.NewTensorView(safetensors.U8, []uint64{uint64(len(value))}, []byte(value)); err != nil {
+				return err
+			}
+			delete(metadata, key)
+		}
+	}
+	return nil
 }
 
 // unpack reads a safetensors file, whose bytes the tensors may share. If Kiln wrote it, its version and checksum must be right.
@@ -88,16 +113,19 @@ func unpack(file []byte) (all map[string]*tensor.Dense, metadata map[string]stri
 	if err != nil {
 		return nil, nil, damaged(err)
 	}
-	views, all := map[string]safetensors.TensorView{}, map[string]*tensor.Dense{}
+	views, all, bulk := map[string]safetensors.TensorView{}, map[string]*tensor.Dense{}, map[string]string{}
 	for _, t := range contents.Tensors() {
 		views[t.Name] = t.TensorView
-		if all[t.Name], err = dense(t.TensorView); err != nil {
+		if key, ok := strings.CutPrefix(t.Name, bulkPrefix); ok && metadata[versionKey] != "" {
+			bulk[key] = string(t.TensorView.Data())
+		} else if all[t.Name], err = dense(t.TensorView); err != nil {
 			return nil, nil, fmt.Errorf("the tensor %q %w", t.Name, err)
 		}
 	}
 	if sum, ok := metadata[checksumKey]; ok && metadata[versionKey] != "" && sum != checksum(views, metadata) {
 		return nil, nil, damaged(errors.New("its checksum does not match its contents"))
 	}
+	maps.Copy(metadata, bulk)
 	return all, metadata, nil
 }
 
