@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/train/internal/atomicfile"
+	"github.com/kiln/kiln/train/internal/memory"
 	"github.com/kiln/kiln/train/model"
 )
 
@@ -52,9 +53,6 @@ func encode(m *model.Model) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if 4*int64(stages.Count()) > math.MaxInt32-1<<26 {
-		return nil, fmt.Errorf("the model has %d parameters, and an ONNX file holds at most 2 GB", stages.Count())
-	}
 	g := &graph{last: "input"}
 	shape, columns := g.encode(&m.Encoding)
 	for _, s := range stages {
@@ -69,11 +67,11 @@ func encode(m *model.Model) ([][]byte, error) {
 		message(graphInput, rowsOf("input", shape...)).
 		message(graphOutput, rowsOf("probabilities", len(m.Classes))).
 		message(graphOutput, rowsOf("logits", m.Outputs()))
-	size := len(body)
+	size := int64(len(body))
 	for _, piece := range g.start {
-		size += len(piece)
+		size += int64(len(piece))
 	}
-	head := message(nil).number(modelIRVersion, irVersion).text(modelProducer, "kiln").open(modelGraph, size)
+	head := message(nil).number(modelIRVersion, irVersion).text(modelProducer, "kiln").open(modelGraph, int(size))
 	tail := message(nil).message(modelOpset, message(nil).text(opsetDomain, "").number(opsetVersion, opset))
 	for i, names := range [][]string{m.Classes, columns} {
 		if names == nil {
@@ -84,6 +82,9 @@ func encode(m *model.Model) ([][]byte, error) {
 			return nil, err
 		}
 		tail = tail.message(modelMetadata, message(nil).text(entryKey, [...]string{"classes", "columns"}[i]).text(entryValue, string(list)))
+	}
+	if total := int64(len(head)) + size + int64(len(tail)); total > math.MaxInt32 {
+		return nil, fmt.Errorf("the model takes %s, and an ONNX file holds at most 2 GB", memory.Format(total))
 	}
 	return slices.Concat([][]byte{head}, g.start, [][]byte{body, tail}), nil
 }

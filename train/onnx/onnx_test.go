@@ -3,12 +3,16 @@ package onnx_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protowire"
+	"gorgonia.org/tensor"
 
+	"github.com/kiln/kiln/train/data"
 	"github.com/kiln/kiln/train/model"
 	"github.com/kiln/kiln/train/onnx"
 )
@@ -75,4 +79,21 @@ func TestStoredModelsExport(t *testing.T) {
 		assert.Equal(t, []string{"probabilities"}, fields(t, fields(t, graph, 12)[0], 1))
 		assert.Equal(t, want.digest, fmt.Sprintf("%.8x", sha256.Sum256(file)))
 	}
+}
+
+// The weights alone would fit.
+func TestAModelOverTwoGigabytesIsRefused(t *testing.T) {
+	const side = 4096
+	m := &model.Model{
+		Encoding: data.Encoding{Shape: []int{side}}, Layers: slices.Repeat(model.Layers{model.Dense(side)}, 31),
+		Classes: []string{"a", strings.Repeat("b", 1<<26)}, Weights: map[string]*tensor.Dense{},
+	}
+	stages, err := m.Stages()
+	require.NoError(t, err)
+	shared := make([]float32, side*side)
+	for _, p := range stages.Parameters() {
+		m.Weights[p.Name] = tensor.New(tensor.WithShape(p.Shape...), tensor.WithBacking(shared[:p.Shape.Len()]))
+	}
+	_, err = onnx.Encode(m)
+	require.EqualError(t, err, "the model takes 2.1 GB, and an ONNX file holds at most 2 GB")
 }
