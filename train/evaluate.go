@@ -93,12 +93,13 @@ func (j *job) evaluate(ctx context.Context, m *model.Model, n *net, rows *data.D
 
 // likeliest is the first class with the highest probability.
 func likeliest(probabilities []float32) (class int, probability float32) {
+	probability = probabilities[0]
 	for i, p := range probabilities {
-		if p > probabilities[class] {
-			class = i
+		if p > probability {
+			class, probability = i, p
 		}
 	}
-	return class, probabilities[class]
+	return class, probability
 }
 
 // record counts one row's answer.
