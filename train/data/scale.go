@@ -44,7 +44,7 @@ func (d *Dataset) fitEncoding() Encoding {
 	}
 	for i := range e.Mean {
 		mean, deviation := d.Encoding.scale(i)
-		e.Mean[i], e.Deviation[i] = mean+e.Mean[i]*deviation, e.Deviation[i]*deviation
+		e.Mean[i], e.Deviation[i] = mean+float64(e.Mean[i]*deviation), e.Deviation[i]*deviation
 	}
 	return e
 }

@@ -121,6 +121,10 @@ func share(held int, counts []int) []int {
 	return quotas
 }
 
+// drawSeed is no seed that anything else would use. The file's last rows take the places that are drawn, so
+// a later shuffle with this seed would start with them.
+const drawSeed = 0x9d2c5680a3b195e7
+
 // draw chooses each class's quota of validation rows: those that come first in a shuffle of all the rows. It lists
 // the ones that are not at the end, and as many training rows that are, so most rows never move.
 func (d *Dataset) draw(quotas []int) (early, late []int32) {
@@ -136,7 +140,7 @@ func (d *Dataset) draw(quotas []int) (early, late []int32) {
 	var shuffled [512]int32
 	for from, left := 0, held; left > 0; from += len(shuffled) {
 		some := shuffled[:min(len(shuffled), len(labels)-from)]
-		vector.Rows(some, int64(from), len(labels), 0)
+		vector.Rows(some, int64(from), len(labels), drawSeed)
 		for _, row := range some {
 			if quota := &quotas[labels[row]]; *quota > 0 {
 				*quota, left = *quota-1, left-1

@@ -68,6 +68,20 @@ func TestValidationRowsComeFromAllOverTheFile(t *testing.T) {
 	}
 }
 
+// Rows from the end of the file take the drawn places, so a shuffle like the draw's would start with them.
+func TestShufflesOfASortedFileAreMixedAfterTheSplit(t *testing.T) {
+	train, _, err := numbered(t, slices.Concat(make([]int, 5000), slices.Repeat([]int{1}, 5000))).Split(Holdout{})
+	require.NoError(t, err)
+	for seed := range uint64(4) {
+		_, oneHot := train.Batches(seed).Next(400)
+		first := 0.0
+		for row := range slices.Chunk(oneHot.Float32s(), 2) {
+			first += float64(row[0])
+		}
+		assert.InDelta(t, 200, first, 40, "seed %d", seed)
+	}
+}
+
 func TestLargeRowsMoveWhole(t *testing.T) {
 	const rows, side = 6000, 48 // enough to be shared among cores
 	pixels, labels := make([]byte, 0, rows*side*side), make([]int, rows)
@@ -172,4 +186,18 @@ func TestFingerprintSeesEveryChange(t *testing.T) {
 		seen[d.Fingerprint()] = true
 	}
 	assert.True(t, seen[numbered(t, []int{0, 1, 1}).Fingerprint()])
+}
+
+// A checkpoint holds these fingerprints, so a change to the draw or to the order of the sums would strand it.
+func TestPreparedRowsKeepTheirBits(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	values, labels := make([]float32, 7*90_001), make([]int, 90_001)
+	for i := range values {
+		values[i], labels[i/7] = random.Float32(), random.IntN(5)
+	}
+	d, err := FromFeatures(values, labels)
+	require.NoError(t, err)
+	splits, err := Prepare(d, nil, Holdout{})
+	require.NoError(t, err)
+	assert.Equal(t, "9356f0645293d670/8dc064dc1a3a0749", splits.Train.Fingerprint()+"/"+splits.Validation.Fingerprint())
 }

@@ -29,7 +29,7 @@ type Rows struct {
 // Moments gives the mean and the standard deviation of n values, or 1 in place of a deviation of 0.
 func Moments(sum, square, n float64) (mean, deviation float64) {
 	mean, square = sum/max(n, 1), square/max(n, 1)
-	if variance := square - mean*mean; variance > 1e-12*square {
+	if variance := square - float64(mean*mean); variance > 1e-12*square { // converted, so never fused
 		return mean, math.Sqrt(variance)
 	}
 	return mean, 1
