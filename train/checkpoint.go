@@ -66,6 +66,9 @@ func LoadCheckpoint(path string) (*Checkpoint, error) {
 	return c, nil
 }
 
+// ErrDataChanged is the error of [Resume] for other rows than those that the run began with.
+var ErrDataChanged = errors.New("the data has changed since the run began, so it cannot be resumed")
+
 // Resume finishes a run, on the data that it began with. On the same device it ends on the same bits as
 // if it had never stopped.
 func Resume(ctx context.Context, from *Checkpoint, splits data.Splits, options Options) (*Result, error) {
@@ -73,7 +76,7 @@ func Resume(ctx context.Context, from *Checkpoint, splits data.Splits, options O
 		return nil, err
 	}
 	if fingerprint(splits) != from.standing.Data {
-		return nil, errors.New("the data has changed since the run began, so it cannot be resumed")
+		return nil, ErrDataChanged
 	}
 	recipe := from.Recipe
 	recipe.Init = from.Model

@@ -88,7 +88,7 @@ func TestResumeRefusesChangedData(t *testing.T) {
 	changed.Pixels[12345]++
 	splits.Train = &changed
 	_, err := train.Resume(t.Context(), from, splits, train.Options{Device: openBackEnd(t)})
-	assert.ErrorContains(t, err, "the data has changed")
+	assert.ErrorIs(t, err, train.ErrDataChanged)
 }
 
 func TestACheckpointThatCannotBeSavedEndsNothing(t *testing.T) {

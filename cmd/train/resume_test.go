@@ -66,7 +66,7 @@ func TestAnInterruptedRunResumesToTheSameModel(t *testing.T) {
 		s.fails(longRun+" --out "+run, 1, "train resume "+run)
 
 		s.write("t.csv", flowers(201))
-		s.fails("resume "+run, 1, "the data has changed")
+		s.fails("resume "+run, 1, "the data has changed since the run began, so it cannot be resumed; a new run can start")
 		s.write("t.csv", flowers(200))
 		elsewhere := newShell(t)
 		assert.Equal(t, 20000.0, elsewhere.last("resume " + filepath.Join(s.dir, run))["steps"])

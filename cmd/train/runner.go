@@ -209,7 +209,7 @@ func (r *runner) withAdvice(err error) error {
 	switch {
 	case !r.folder.has(model.CheckpointName):
 		return err
-	case errors.As(err, new(train.DivergedError)):
+	case errors.As(err, new(train.DivergedError)), errors.Is(err, train.ErrDataChanged):
 		return fmt.Errorf("%w; a new run can start from its last checkpoint with --init %s", err, quoted(r.folder.file(model.CheckpointName)))
 	}
 	return fmt.Errorf("%w; go on from the checkpoint with: train resume %s", err, quoted(r.folder.path))
