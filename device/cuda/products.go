@@ -116,7 +116,8 @@ func (l limits) stages(t tiling) int {
 	if l.capability < 80 {
 		return 2
 	}
-	return max(2, min(t.stages, t.slabs+1, l.maxShared/(t.resident*t.slabBytes)))
+	const reserved = 1024 // by the driver for each block, and maxShared allows for one
+	return max(2, min(t.stages, t.slabs+1, (l.maxShared-(t.resident-1)*reserved)/(t.resident*t.slabBytes)))
 }
 
 // split gives the kernels' view of a product whose terms are cut into splits.
