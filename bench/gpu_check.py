@@ -87,7 +87,11 @@ class Stage:
         return done_line(*self.execute(kiln.TRAIN, *arguments, "--device=cuda:0", "--fallback=false", "--json"))
 
     def parity(self) -> str:
-        return f"{self.train('parity', *['--quick'] * self.emulated)['cases']} cases match the reference"
+        """It names the persistent kernels that ran, since a card that refuses clusters quietly takes slower ones."""
+        cases = self.train("parity", *["--quick"] * self.emulated)["cases"]
+        log = (self.folder / "parity.log").read_text(errors="replace")
+        teams = sorted(set(re.findall(r'"(linear_\w+)"', log)))
+        return f"{cases} cases match the reference, with {', '.join(teams) or 'no persistent kernel'}"
 
     def losses(self) -> str:
         lengths = [steps for steps in KNOWN if steps <= 100 or not self.emulated]
@@ -107,15 +111,17 @@ class Stage:
             raise CannotRunError("compute-sanitizer is not on PATH or under CUDA_HOME")
         if self.emulated:
             raise CannotRunError("compute-sanitizer needs a real card")
-        parity = kiln.TRAIN, "parity", "--quick", "--device=cuda:0", "--fallback=false", "--json"
-        status, output = self.execute(sanitizer, "--tool", self.name, "--error-exitcode", 1, *parity)
-        summary = re.search(r"(ERROR|RACECHECK) SUMMARY: (\d+).*", output)
-        if summary and summary[2] != "0":  # racecheck's warnings do not change the exit status
-            raise kiln.RunError(summary[0])
-        cases = done_line(status, output)["cases"]
-        if not summary:
-            raise kiln.RunError("compute-sanitizer printed no summary")
-        return f"{cases} cases; {summary[0]}"
+        command = sanitizer, "--tool", self.name, "--error-exitcode", 1, kiln.TRAIN, "parity"
+        cases = 0.0
+        for some in "--quick", "--only=large net":  # which together launch every kernel that an H100 takes
+            status, output = self.execute(*command, some, "--device=cuda:0", "--fallback=false", "--json")
+            summary = re.search(r"(ERROR|RACECHECK) SUMMARY: (\d+).*", output)
+            if summary and summary[2] != "0":  # racecheck's warnings do not change the exit status
+                raise kiln.RunError(summary[0])
+            cases += done_line(status, output)["cases"]
+            if not summary:
+                raise kiln.RunError("compute-sanitizer printed no summary")
+        return f"{cases:.0f} cases with no error"
 
     def benchmark(self) -> str:
         if self.emulated:

@@ -89,7 +89,7 @@ func parityGroups(quick bool, only string) (groups [][]parity.Case, err error) {
 
 // checkGroup prints one row, and returns how many of its cases failed.
 func (c *console) checkGroup(dev device.Device, group []parity.Case, fuse bool) (failures int) {
-	worst := 0.0
+	worst, kernels := 0.0, []string(nil)
 	for _, one := range group {
 		c.showStatus(one.String())
 		var fused parity.Result
@@ -99,7 +99,7 @@ func (c *console) checkGroup(dev device.Device, group []parity.Case, fuse bool) 
 				err = fmt.Errorf("fused %w", err)
 			}
 		}
-		worst = max(worst, plain.Error, fused.Error)
+		worst, kernels = max(worst, plain.Error, fused.Error), slices.Concat(kernels, plain.Kernels, fused.Kernels)
 		if err != nil {
 			c.note(err.Error())
 			failures++
@@ -110,6 +110,7 @@ func (c *console) checkGroup(dev device.Device, group []parity.Case, fuse bool) 
 		verdict = fmt.Sprint(failures, " FAILED")
 	}
 	c.printf("%-20s %6d %10.1e  %s\n", group[0].Group, len(group), worst, verdict)
-	c.emit(event{"event", "check", "check", group[0].Group, "cases", len(group), "error", worst, "ok", failures == 0})
+	slices.Sort(kernels)
+	c.emit(event{"event", "check", "check", group[0].Group, "cases", len(group), "error", worst, "kernels", slices.Compact(kernels), "ok", failures == 0})
 	return failures
 }

@@ -5,6 +5,7 @@ package cuda_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"text/tabwriter"
 
@@ -13,6 +14,9 @@ import (
 
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cuda"
+	"github.com/kiln/kiln/device/parity"
+	"github.com/kiln/kiln/device/reference"
+	"github.com/kiln/kiln/train/cases"
 	"github.com/kiln/kiln/train/graph"
 )
 
@@ -56,6 +60,36 @@ func TestStandInWorkloadsTakeFewLaunches(t *testing.T) {
 	}
 	if testing.Verbose() {
 		require.NoError(t, table.Flush())
+	}
+}
+
+// The sanitizers of "make gpu-check" run the quick cases and the large nets.
+func TestStandInSanitizedCasesLaunchEveryKernelOnAnH100(t *testing.T) {
+	dev, launched := unchecked{Device: open(t, h100)}, map[string]bool{}
+	anywhere, err := dev.Alloc(16 << 20) // nothing runs, so one buffer does for all
+	require.NoError(t, err)
+	for _, c := range slices.Concat(parity.Cases(), cases.All()) {
+		if c.Heavy && c.Group != "large net" {
+			continue
+		}
+		plan, err := c.Build(reference.New(), 1)
+		require.NoError(t, err, c)
+		for i, v := range plan.Values {
+			if v.Buffer != nil {
+				plan.Values[i].Buffer = anywhere
+			}
+		}
+		for _, plan.Fuse = range []bool{false, true} {
+			program, err := dev.Load(plan)
+			require.NoError(t, err, c)
+			for _, name := range program.Kernels() {
+				launched[name] = true
+			}
+			program.Close()
+		}
+	}
+	for _, k := range cuda.Declared() {
+		assert.True(t, launched[k.Name], "no case launches %s", k.Name)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // All lists whole models, to follow the single operations of [parity.Cases]: every preset as it
-// is and at cut widths, and nets of odd sizes under every optimizer, loss and kind of layer.
+// is and at cut widths, nets of odd sizes under every optimizer, loss and kind of layer, and a few large ones.
 func All() (cases []parity.Case) {
 	add := func(group string, c Net) { cases = append(cases, c.Cases(group)...) }
 	digits := func(r train.Recipe) Net { return Net{Recipe: r, Shape: []int{28, 28, 1}, Classes: 10, Density: 0.2} }
@@ -32,13 +32,6 @@ func All() (cases []parity.Case) {
 		add("preset "+name, whole)
 	}
 
-	odd := func(r train.Recipe, hidden string, shape ...int) Net {
-		if err := r.Layers.UnmarshalText([]byte(hidden)); err != nil {
-			panic(err)
-		}
-		r.Steps, r.Batch = 3, cmp.Or(r.Batch, 37)
-		return Net{Recipe: r, Shape: shape, Classes: 7}
-	}
 	for _, o := range []train.Optimizer{train.SGD, train.Momentum, train.Adam, train.AdamW} {
 		r := train.Recipe{Optimizer: o, WeightDecay: new(0.05), Schedule: train.OneCycle, Warmup: new(0.5)}
 		add("linear net", odd(r, "", 13, 17, 1))
@@ -69,6 +62,32 @@ func All() (cases []parity.Case) {
 	add("linear net", odd(augmented, "", 9, 11, 1))
 	add("conv net", odd(augmented, "conv:17x3,tanh,conv:4x4,pool:3,sigmoid,dropout:0.25", 9, 11, 3))
 	add("conv net", odd(train.Recipe{Batch: 1}, "conv:16x1,relu,dropout:0.5,conv:33x3:valid,pool:2", 7, 6, 2))
+	return append(cases, large()...)
+}
+
+func odd(r train.Recipe, hidden string, shape ...int) Net {
+	if err := r.Layers.UnmarshalText([]byte(hidden)); err != nil {
+		panic(err)
+	}
+	r.Steps, r.Batch = 3, cmp.Or(r.Batch, 37)
+	return Net{Recipe: r, Shape: shape, Classes: 7}
+}
+
+// large trains nets just large enough for the kernels that a big card keeps for big work: its widest tiles,
+// and its largest teams of blocks.
+func large() (cases []parity.Case) {
+	add := func(c Net, steps, batch, classes, models int) {
+		c.Recipe.Steps, c.Recipe.Batch, c.Classes, c.Rates, c.Heavy = steps, batch, classes, models, true
+		cases = append(cases, c.Cases("large net")[0])
+	}
+	r := train.Recipe{Optimizer: train.Momentum}
+	add(odd(r, "", 4099), 2, 127, 7, 1)
+	add(odd(r, "", 500), 2, 42, 6, 11)
+	add(odd(r, "", 120), 2, 30, 9, 63)
+	add(odd(r, "", 1021), 1, 130, 999, 1)
+	add(odd(r, "dense:1001,tanh,dense:130,tanh", 5), 1, 1021, 2, 1)
+	add(odd(r, "dense:509,tanh,dense:510,tanh", 5), 1, 509, 2, 1)
+	add(odd(r, "conv:62x3,tanh,conv:61x3:valid,pool:3", 16, 16, 12), 1, 70, 2, 1)
 	return cases
 }
 
