@@ -11557,13 +11557,13 @@ test8:
 // func rescaleAVX512(dst []float32, rows []float32, shift []float64, scale []float64)
 // Requires: AVX, AVX512F
 TEXT ·rescaleAVX512(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ rows_base+24(FP), CX
-	MOVQ shift_base+48(FP), DX
-	MOVQ scale_base+72(FP), BX
-	MOVQ shift_len+56(FP), SI
+	MOVQ rows_base+24(FP), AX
+	MOVQ shift_base+48(FP), CX
+	MOVQ scale_base+72(FP), DX
+	MOVQ shift_len+56(FP), BX
+	MOVQ dst_base+0(FP), SI
 	MOVQ dst_len+8(FP), DI
-	MOVQ AX, R8
+	MOVQ SI, R8
 	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
@@ -11572,68 +11572,68 @@ row1:
 	JMP  test4
 
 loop3:
-	VCVTPS2PD (CX)(DI*4), Z0
-	VSUBPD    (DX)(DI*8), Z0, Z0
-	VMULPD    (BX)(DI*8), Z0, Z0
+	VCVTPS2PD (AX)(DI*4), Z0
+	VSUBPD    (CX)(DI*8), Z0, Z0
+	VMULPD    (DX)(DI*8), Z0, Z0
 	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, (AX)(DI*4)
+	VMOVUPS   Y0, (SI)(DI*4)
 	ADDQ      $+8, DI
 
 test4:
 	MOVQ DI, R9
 	ADDQ $+8, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop3
 	JMP  test6
 
 loop5:
-	VCVTPS2PD  (CX)(DI*4), Y0
-	VSUBPD     (DX)(DI*8), Y0, Y0
-	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPS2PD  (AX)(DI*4), Y0
+	VSUBPD     (CX)(DI*8), Y0, Y0
+	VMULPD     (DX)(DI*8), Y0, Y0
 	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)(DI*4)
+	VMOVUPS    X0, (SI)(DI*4)
 	ADDQ       $+4, DI
 
 test6:
 	MOVQ DI, R9
 	ADDQ $+4, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop5
 	JMP  test8
 
 loop7:
-	VCVTPS2PD  (CX)(DI*4), X0
-	VSUBPD     (DX)(DI*8), X0, X0
-	VMULPD     (BX)(DI*8), X0, X0
+	VCVTPS2PD  (AX)(DI*4), X0
+	VSUBPD     (CX)(DI*8), X0, X0
+	VMULPD     (DX)(DI*8), X0, X0
 	VCVTPD2PSX X0, X0
-	VMOVSD     X0, (AX)(DI*4)
+	VMOVSD     X0, (SI)(DI*4)
 	ADDQ       $+2, DI
 
 test8:
 	MOVQ DI, R9
 	ADDQ $+2, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop7
 	JMP  test10
 
 loop9:
-	VMOVSS    (CX)(DI*4), X0
+	VMOVSS    (AX)(DI*4), X0
 	VCVTSS2SD X0, X0, X0
-	VSUBSD    (DX)(DI*8), X0, X0
-	VMULSD    (BX)(DI*8), X0, X0
+	VSUBSD    (CX)(DI*8), X0, X0
+	VMULSD    (DX)(DI*8), X0, X0
 	VCVTSD2SS X0, X0, X0
-	VMOVSS    X0, (AX)(DI*4)
+	VMOVSS    X0, (SI)(DI*4)
 	ADDQ      $+1, DI
 
 test10:
 	MOVQ DI, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JL   loop9
-	LEAQ (CX)(SI*4), CX
-	LEAQ (AX)(SI*4), AX
+	LEAQ (AX)(BX*4), AX
+	LEAQ (SI)(BX*4), SI
 
 test2:
-	CMPQ AX, R8
+	CMPQ SI, R8
 	JCS  row1
 	VZEROUPPER
 	RET
@@ -11641,13 +11641,13 @@ test2:
 // func standardiseAVX512(dst []float32, values []float64, mean []float64, deviation []float64)
 // Requires: AVX, AVX512F
 TEXT ·standardiseAVX512(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ values_base+24(FP), CX
-	MOVQ mean_base+48(FP), DX
-	MOVQ deviation_base+72(FP), BX
-	MOVQ mean_len+56(FP), SI
+	MOVQ values_base+24(FP), AX
+	MOVQ mean_base+48(FP), CX
+	MOVQ deviation_base+72(FP), DX
+	MOVQ mean_len+56(FP), BX
+	MOVQ dst_base+0(FP), SI
 	MOVQ dst_len+8(FP), DI
-	MOVQ AX, R8
+	MOVQ SI, R8
 	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
@@ -11656,67 +11656,67 @@ row1:
 	JMP  test4
 
 loop3:
-	VMOVUPD   (CX)(DI*8), Z0
-	VSUBPD    (DX)(DI*8), Z0, Z0
-	VDIVPD    (BX)(DI*8), Z0, Z0
+	VMOVUPD   (AX)(DI*8), Z0
+	VSUBPD    (CX)(DI*8), Z0, Z0
+	VDIVPD    (DX)(DI*8), Z0, Z0
 	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, (AX)(DI*4)
+	VMOVUPS   Y0, (SI)(DI*4)
 	ADDQ      $+8, DI
 
 test4:
 	MOVQ DI, R9
 	ADDQ $+8, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop3
 	JMP  test6
 
 loop5:
-	VMOVUPD    (CX)(DI*8), Y0
-	VSUBPD     (DX)(DI*8), Y0, Y0
-	VDIVPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    (AX)(DI*8), Y0
+	VSUBPD     (CX)(DI*8), Y0, Y0
+	VDIVPD     (DX)(DI*8), Y0, Y0
 	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)(DI*4)
+	VMOVUPS    X0, (SI)(DI*4)
 	ADDQ       $+4, DI
 
 test6:
 	MOVQ DI, R9
 	ADDQ $+4, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop5
 	JMP  test8
 
 loop7:
-	VMOVUPD    (CX)(DI*8), X0
-	VSUBPD     (DX)(DI*8), X0, X0
-	VDIVPD     (BX)(DI*8), X0, X0
+	VMOVUPD    (AX)(DI*8), X0
+	VSUBPD     (CX)(DI*8), X0, X0
+	VDIVPD     (DX)(DI*8), X0, X0
 	VCVTPD2PSX X0, X0
-	VMOVSD     X0, (AX)(DI*4)
+	VMOVSD     X0, (SI)(DI*4)
 	ADDQ       $+2, DI
 
 test8:
 	MOVQ DI, R9
 	ADDQ $+2, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop7
 	JMP  test10
 
 loop9:
-	VMOVSD    (CX)(DI*8), X0
-	VSUBSD    (DX)(DI*8), X0, X0
-	VDIVSD    (BX)(DI*8), X0, X0
+	VMOVSD    (AX)(DI*8), X0
+	VSUBSD    (CX)(DI*8), X0, X0
+	VDIVSD    (DX)(DI*8), X0, X0
 	VCVTSD2SS X0, X0, X0
-	VMOVSS    X0, (AX)(DI*4)
+	VMOVSS    X0, (SI)(DI*4)
 	ADDQ      $+1, DI
 
 test10:
 	MOVQ DI, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JL   loop9
-	LEAQ (CX)(SI*8), CX
-	LEAQ (AX)(SI*4), AX
+	LEAQ (AX)(BX*8), AX
+	LEAQ (SI)(BX*4), SI
 
 test2:
-	CMPQ AX, R8
+	CMPQ SI, R8
 	JCS  row1
 	VZEROUPPER
 	RET
@@ -24214,13 +24214,13 @@ test6:
 // func rescaleAVX2(dst []float32, rows []float32, shift []float64, scale []float64)
 // Requires: AVX
 TEXT ·rescaleAVX2(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ rows_base+24(FP), CX
-	MOVQ shift_base+48(FP), DX
-	MOVQ scale_base+72(FP), BX
-	MOVQ shift_len+56(FP), SI
+	MOVQ rows_base+24(FP), AX
+	MOVQ shift_base+48(FP), CX
+	MOVQ scale_base+72(FP), DX
+	MOVQ shift_len+56(FP), BX
+	MOVQ dst_base+0(FP), SI
 	MOVQ dst_len+8(FP), DI
-	MOVQ AX, R8
+	MOVQ SI, R8
 	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
@@ -24229,53 +24229,53 @@ row1:
 	JMP  test4
 
 loop3:
-	VCVTPS2PD  (CX)(DI*4), Y0
-	VSUBPD     (DX)(DI*8), Y0, Y0
-	VMULPD     (BX)(DI*8), Y0, Y0
+	VCVTPS2PD  (AX)(DI*4), Y0
+	VSUBPD     (CX)(DI*8), Y0, Y0
+	VMULPD     (DX)(DI*8), Y0, Y0
 	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)(DI*4)
+	VMOVUPS    X0, (SI)(DI*4)
 	ADDQ       $+4, DI
 
 test4:
 	MOVQ DI, R9
 	ADDQ $+4, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop3
 	JMP  test6
 
 loop5:
-	VCVTPS2PD  (CX)(DI*4), X0
-	VSUBPD     (DX)(DI*8), X0, X0
-	VMULPD     (BX)(DI*8), X0, X0
+	VCVTPS2PD  (AX)(DI*4), X0
+	VSUBPD     (CX)(DI*8), X0, X0
+	VMULPD     (DX)(DI*8), X0, X0
 	VCVTPD2PSX X0, X0
-	VMOVSD     X0, (AX)(DI*4)
+	VMOVSD     X0, (SI)(DI*4)
 	ADDQ       $+2, DI
 
 test6:
 	MOVQ DI, R9
 	ADDQ $+2, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop5
 	JMP  test8
 
 loop7:
-	VMOVSS    (CX)(DI*4), X0
+	VMOVSS    (AX)(DI*4), X0
 	VCVTSS2SD X0, X0, X0
-	VSUBSD    (DX)(DI*8), X0, X0
-	VMULSD    (BX)(DI*8), X0, X0
+	VSUBSD    (CX)(DI*8), X0, X0
+	VMULSD    (DX)(DI*8), X0, X0
 	VCVTSD2SS X0, X0, X0
-	VMOVSS    X0, (AX)(DI*4)
+	VMOVSS    X0, (SI)(DI*4)
 	ADDQ      $+1, DI
 
 test8:
 	MOVQ DI, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JL   loop7
-	LEAQ (CX)(SI*4), CX
-	LEAQ (AX)(SI*4), AX
+	LEAQ (AX)(BX*4), AX
+	LEAQ (SI)(BX*4), SI
 
 test2:
-	CMPQ AX, R8
+	CMPQ SI, R8
 	JCS  row1
 	VZEROUPPER
 	RET
@@ -24283,13 +24283,13 @@ test2:
 // func standardiseAVX2(dst []float32, values []float64, mean []float64, deviation []float64)
 // Requires: AVX
 TEXT ·standardiseAVX2(SB), NOSPLIT, $0-96
-	MOVQ dst_base+0(FP), AX
-	MOVQ values_base+24(FP), CX
-	MOVQ mean_base+48(FP), DX
-	MOVQ deviation_base+72(FP), BX
-	MOVQ mean_len+56(FP), SI
+	MOVQ values_base+24(FP), AX
+	MOVQ mean_base+48(FP), CX
+	MOVQ deviation_base+72(FP), DX
+	MOVQ mean_len+56(FP), BX
+	MOVQ dst_base+0(FP), SI
 	MOVQ dst_len+8(FP), DI
-	MOVQ AX, R8
+	MOVQ SI, R8
 	LEAQ (R8)(DI*4), R8
 	JMP  test2
 
@@ -24298,52 +24298,52 @@ row1:
 	JMP  test4
 
 loop3:
-	VMOVUPD    (CX)(DI*8), Y0
-	VSUBPD     (DX)(DI*8), Y0, Y0
-	VDIVPD     (BX)(DI*8), Y0, Y0
+	VMOVUPD    (AX)(DI*8), Y0
+	VSUBPD     (CX)(DI*8), Y0, Y0
+	VDIVPD     (DX)(DI*8), Y0, Y0
 	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (AX)(DI*4)
+	VMOVUPS    X0, (SI)(DI*4)
 	ADDQ       $+4, DI
 
 test4:
 	MOVQ DI, R9
 	ADDQ $+4, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop3
 	JMP  test6
 
 loop5:
-	VMOVUPD    (CX)(DI*8), X0
-	VSUBPD     (DX)(DI*8), X0, X0
-	VDIVPD     (BX)(DI*8), X0, X0
+	VMOVUPD    (AX)(DI*8), X0
+	VSUBPD     (CX)(DI*8), X0, X0
+	VDIVPD     (DX)(DI*8), X0, X0
 	VCVTPD2PSX X0, X0
-	VMOVSD     X0, (AX)(DI*4)
+	VMOVSD     X0, (SI)(DI*4)
 	ADDQ       $+2, DI
 
 test6:
 	MOVQ DI, R9
 	ADDQ $+2, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JLE  loop5
 	JMP  test8
 
 loop7:
-	VMOVSD    (CX)(DI*8), X0
-	VSUBSD    (DX)(DI*8), X0, X0
-	VDIVSD    (BX)(DI*8), X0, X0
+	VMOVSD    (AX)(DI*8), X0
+	VSUBSD    (CX)(DI*8), X0, X0
+	VDIVSD    (DX)(DI*8), X0, X0
 	VCVTSD2SS X0, X0, X0
-	VMOVSS    X0, (AX)(DI*4)
+	VMOVSS    X0, (SI)(DI*4)
 	ADDQ      $+1, DI
 
 test8:
 	MOVQ DI, R9
-	CMPQ R9, SI
+	CMPQ R9, BX
 	JL   loop7
-	LEAQ (CX)(SI*8), CX
-	LEAQ (AX)(SI*4), AX
+	LEAQ (AX)(BX*8), AX
+	LEAQ (SI)(BX*4), SI
 
 test2:
-	CMPQ AX, R8
+	CMPQ SI, R8
 	JCS  row1
 	VZEROUPPER
 	RET

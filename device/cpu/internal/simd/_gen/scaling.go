@@ -59,15 +59,22 @@ func (v isa) eachDouble(n Op, body func(d doubles, i gp)) {
 
 func atDouble(p, index reg.Register) Mem { return Mem{Base: p, Index: index, Scale: 2 * float} }
 
-// eachRow runs body with p at each row of n floats in the slice at a path, where p starts.
-func eachRow(path string, p, n gp, body func()) {
-	end, top, test := pointer(p, get(length(path))), label("row"), label("test")
+// mapRows fills dst, in rows of n, with what value makes of each column i. The source at from has values of
+// size bytes, and moves on a row at a time.
+func (v isa) mapRows(n, from gp, size uint8, value func(d doubles, i gp, x vec)) {
+	dst := get(base("dst"))
+	end, top, test := pointer(dst, get(length("dst"))), label("row"), label("test")
 	JMP(test)
 	place(top)
-	body()
-	LEAQ(at(p, n), p)
+	v.eachDouble(n, func(d doubles, i gp) {
+		x := d.vec()
+		value(d, i, x)
+		d.narrow(x, at(dst, i))
+	})
+	LEAQ(Mem{Base: from, Index: n, Scale: size}, from)
+	LEAQ(at(dst, n), dst)
 	place(test)
-	CMPQ(p, end)
+	CMPQ(dst, end)
 	JCS(top)
 }
 
@@ -101,32 +108,20 @@ func (v isa) scaling() {
 	})
 
 	v.kernel("rescale", "func(dst, rows []float32, shift, scale []float64)", func() {
-		dst, row, shift, scale := get(base("dst")), get(base("rows")), get(base("shift")), get(base("scale"))
-		n := get(length("shift"))
-		eachRow("dst", dst, n, func() {
-			v.eachDouble(n, func(d doubles, i gp) {
-				x := d.vec()
-				d.widen(at(row, i), x)
-				d.sub(atDouble(shift, i), x, x)
-				d.mul(atDouble(scale, i), x, x)
-				d.narrow(x, at(dst, i))
-			})
-			LEAQ(at(row, n), row)
+		row, shift, scale := get(base("rows")), get(base("shift")), get(base("scale"))
+		v.mapRows(get(length("shift")), row, float, func(d doubles, i gp, x vec) {
+			d.widen(at(row, i), x)
+			d.sub(atDouble(shift, i), x, x)
+			d.mul(atDouble(scale, i), x, x)
 		})
 	})
 
 	v.kernel("standardise", "func(dst []float32, values, mean, deviation []float64)", func() {
-		dst, values, mean, deviation := get(base("dst")), get(base("values")), get(base("mean")), get(base("deviation"))
-		n := get(length("mean"))
-		eachRow("dst", dst, n, func() {
-			v.eachDouble(n, func(d doubles, i gp) {
-				x := d.vec()
-				d.move(atDouble(values, i), x)
-				d.sub(atDouble(mean, i), x, x)
-				d.div(atDouble(deviation, i), x, x)
-				d.narrow(x, at(dst, i))
-			})
-			LEAQ(atDouble(values, n), values)
+		values, mean, deviation := get(base("values")), get(base("mean")), get(base("deviation"))
+		v.mapRows(get(length("mean")), values, 2*float, func(d doubles, i gp, x vec) {
+			d.move(atDouble(values, i), x)
+			d.sub(atDouble(mean, i), x, x)
+			d.div(atDouble(deviation, i), x, x)
 		})
 	})
 }
