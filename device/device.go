@@ -82,8 +82,8 @@ func Bytes[T Element](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
 }
 
-// View is the inverse of [Bytes].
-func View[T Element](b []byte) []T {
+// View is the inverse of [Bytes]. It also takes the other types that files store numbers in.
+func View[T Element | int8 | int16 | uint16 | uint32 | uint64 | [2]byte | [8]byte](b []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(*new(T))))
 }
 

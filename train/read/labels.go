@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/internal/cell"
 	"github.com/kiln/kiln/train/internal/classes"
-	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/read/internal/array"
 	"github.com/kiln/kiln/train/read/internal/table"
 )
@@ -83,7 +83,7 @@ func (s *arrays) labelByStrings(labels []int32, found *classes.Index, known map[
 }
 
 func (s *arrays) labelByNumbers(b *block, reader *array.Reader, first int, piece []byte) error {
-	if s.y.Type == "i8" && s.y.Width() == 1 && classes.Known(&b.found, b.labels[first:][:len(piece)/8], layout.View[int64](piece)) {
+	if s.y.Type == "i8" && s.y.Width() == 1 && classes.Known(&b.found, b.labels[first:][:len(piece)/8], device.View[int64](piece)) {
 		return nil // as NumPy saves whole numbers, they need no decoding
 	}
 	spell := cell.Format

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/internal/classes"
 	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/scratch"
@@ -133,7 +134,7 @@ func (s *tables) encode(b *block, batch *table.Batch, inputs []input) error {
 	size := min(max(1<<12/width, min(32, 1<<17/width), 1), batch.Len)
 	buffer := scratch.Borrow(8 * size * width)
 	defer buffer.Return()
-	values := layout.View[float64](buffer.Bytes)
+	values := device.View[float64](buffer.Bytes)
 	for from := 0; from < batch.Len; from += size {
 		to, at := min(from+size, batch.Len), 0
 		for _, in := range inputs {

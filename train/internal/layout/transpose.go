@@ -3,8 +3,8 @@ package layout
 import (
 	"encoding/binary"
 	"slices"
-	"unsafe"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/vector"
 )
 
@@ -27,12 +27,12 @@ func Transpose(dst, src []byte, rows, columns int) {
 	case 1:
 		FromColumns(dst, rows, func(i int) []byte { return src[i*columns:][:columns] })
 	case 2:
-		transpose(View[[2]byte](dst), View[[2]byte](src), rows, columns)
+		transpose(device.View[[2]byte](dst), device.View[[2]byte](src), rows, columns)
 	case 4:
-		to, from := vector.Matrix{Data: View[float32](dst), Stride: rows}, vector.Matrix{Data: View[float32](src), Stride: columns}
+		to, from := vector.Matrix{Data: device.View[float32](dst), Stride: rows}, vector.Matrix{Data: device.View[float32](src), Stride: columns}
 		vector.Transpose(to, from, rows, columns)
 	case 8:
-		transpose(View[[8]byte](dst), View[[8]byte](src), rows, columns)
+		transpose(device.View[[8]byte](dst), device.View[[8]byte](src), rows, columns)
 	default:
 		for i := range rows * columns {
 			copy(dst[(i%columns*rows+i/columns)*size:][:size], src[i*size:])
@@ -111,10 +111,4 @@ func transposePairs(a, b, c, d uint64) (_, _, _, _ uint64) {
 func swapCorners(a, b uint64, shift int, mask uint64) (_, _ uint64) {
 	differing := (a>>shift ^ b) & mask
 	return a ^ differing<<shift, b ^ differing
-}
-
-// View is memory as values of a type, in the processor's byte order.
-func View[T any](raw []byte) []T {
-	var item T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(raw))), len(raw)/int(unsafe.Sizeof(item)))
 }

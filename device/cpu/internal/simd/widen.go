@@ -2,7 +2,8 @@ package simd
 
 import (
 	"math"
-	"unsafe"
+
+	"github.com/kiln/kiln/device"
 )
 
 // Narrow is a type of number whose values are all exact in float32.
@@ -25,18 +26,14 @@ func (n Narrow) Size() int {
 	return 2
 }
 
-func view[T any](raw []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(raw))), len(raw)/int(unsafe.Sizeof(*new(T))))
-}
-
 func widen[T uint8 | int8 | uint16 | int16](dst []float32, raw []byte) {
-	for i, v := range view[T](raw)[:len(dst)] {
+	for i, v := range device.View[T](raw)[:len(dst)] {
 		dst[i] = float32(v)
 	}
 }
 
 func widenFloat16(dst []float32, raw []byte) {
-	for i, bits := range view[uint16](raw)[:len(dst)] {
+	for i, bits := range device.View[uint16](raw)[:len(dst)] {
 		sign, size := uint32(bits)>>15<<31, uint32(bits)&0x7fff
 		switch {
 		case size < 0x400:

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/train/data"
-	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/memory"
 )
 
@@ -104,7 +104,7 @@ func (a *Array) Text(raw []byte) string {
 	if a.Type[0] == 'S' {
 		return strings.ToValidUTF8(string(bytes.TrimRight(raw, "\x00")), "\ufffd")
 	}
-	return strings.TrimRight(string(layout.View[rune](raw)), "\x00")
+	return strings.TrimRight(string(device.View[rune](raw)), "\x00")
 }
 
 // OneRow is the whole array as a single row.

@@ -3,7 +3,6 @@ package array
 import (
 	"github.com/kiln/kiln/device"
 	"github.com/kiln/kiln/device/cpu/vector"
-	"github.com/kiln/kiln/train/internal/layout"
 	"github.com/kiln/kiln/train/internal/scratch"
 )
 
@@ -14,7 +13,7 @@ func (a *Array) Numbers(dst []float64, raw []byte) {
 		decoders[a.Type](dst, raw)
 		return
 	}
-	floats := layout.View[float32](device.Bytes(dst))[len(dst):]
+	floats := device.View[float32](device.Bytes(dst))[len(dst):]
 	vector.Widen(floats, raw, from)
 	vector.Doubles(dst, floats)
 }
@@ -28,12 +27,12 @@ func (a *Array) EachNumbers(raw []byte, use func(first int, values []float64) er
 	if a.Type != "f8" {
 		buffer := scratch.Borrow(8 * step * width)
 		defer buffer.Return()
-		decoded = layout.View[float64](buffer.Bytes)
+		decoded = device.View[float64](buffer.Bytes)
 	}
 	for first := 0; first < rows; first += step {
 		n, values := min(step, rows-first), decoded
 		if run := raw[first*size:][:n*size]; decoded == nil {
-			values = layout.View[float64](run)
+			values = device.View[float64](run)
 		} else {
 			a.Numbers(values[:n*width], run)
 		}
@@ -51,12 +50,12 @@ var narrow = map[string]vector.Narrow{
 // decoders has the other types.
 var decoders = map[string]func([]float64, []byte){
 	"u4": widen[uint32], "u8": widen[uint64], "i4": widen[int32], "i8": widen[int64],
-	"f4": func(dst []float64, raw []byte) { vector.Doubles(dst, layout.View[float32](raw)) },
-	"f8": func(dst []float64, raw []byte) { copy(dst, layout.View[float64](raw)) },
+	"f4": func(dst []float64, raw []byte) { vector.Doubles(dst, device.View[float32](raw)) },
+	"f8": func(dst []float64, raw []byte) { copy(dst, device.View[float64](raw)) },
 }
 
 func widen[T int32 | int64 | uint32 | uint64](dst []float64, raw []byte) {
-	for i, v := range layout.View[T](raw)[:len(dst)] {
+	for i, v := range device.View[T](raw)[:len(dst)] {
 		dst[i] = float64(v)
 	}
 }
@@ -72,6 +71,6 @@ func (a *Array) Floats(dst []float32, raw []byte) {
 	if from, ok := narrow[a.Type]; ok {
 		vector.Widen(dst, raw, from)
 	} else {
-		copy(dst, layout.View[float32](raw))
+		copy(dst, device.View[float32](raw))
 	}
 }
